@@ -1,0 +1,1 @@
+//! The calls that instrumented code makes into the runtime.

@@ -1,0 +1,54 @@
+//! The names by which the compiler's output, the runtime and the driver find one another.
+
+/// One byte for each edge. The linker joins them into one array for each ELF object.
+pub const COUNTER_SECTION: &str = "__unmaze_counters";
+/// Page-aligned neighbours of the counters, which leave those alone on their pages.
+pub const PADDING_SECTIONS: [&str; 2] = ["__unmaze_before", "__unmaze_after"];
+/// The records of [`crate::table`], one for each function.
+pub const TABLE_SECTION: &str = "__unmaze_table";
+/// Each translation unit's bitcode before instrumentation, behind its length as eight bytes.
+pub const BITCODE_SECTION: &str = "__unmaze_bitcode";
+/// Present in an executable that has the runtime. It holds [`crate::VERSION`] as four bytes.
+pub const RUNTIME_SECTION: &str = "__unmaze_runtime";
+
+/// Every symbol of the runtime's interface starts with this. Executables export them, and
+/// instrumented code refers to them weakly, so it also links and runs with no runtime at all.
+pub const SYMBOL_PREFIX: &str = "__unmaze_";
+
+/// Defined, as any data, in a program that calls `LLVMFuzzerRunDriver`. Such a program is served
+/// from [`RUN_DRIVER`]; any other from the runtime's constructor.
+pub const HARNESS_MARKER: &str = "__unmaze_is_harness";
+/// `int (int *argc, char ***argv, int (*test_one)(const uint8_t *, size_t))`. It calls
+/// `LLVMFuzzerInitialize` if there is one, and then serves the host or, run alone, gives
+/// `test_one` each file that the arguments name.
+pub const RUN_DRIVER: &str = "__unmaze_run_driver";
+
+/// What the names of a function's other two bodies end in.
+pub const BODY_SUFFIXES: [&str; 2] = [".unmaze_probing", ".unmaze_traced"];
+
+coded_enum! {
+    /// Which of a function's three bodies runs.
+    pub enum Body {
+        /// Counts edges.
+        Fast,
+        /// Also logs the operands of comparisons.
+        Probing,
+        /// Also labels the values that depend on the input.
+        Traced,
+    }
+}
+
+/// What each instrumented ELF object gives `__unmaze_register` when it is loaded.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Registration {
+    pub version: usize,
+    /// The code of the [`Body`] that the object's functions run.
+    pub body: *mut u8,
+    pub counters_start: *mut u8,
+    pub counters_end: *mut u8,
+    /// The first of the [`PADDING_SECTIONS`].
+    pub padding_before: *const u8,
+    /// The second of the [`PADDING_SECTIONS`].
+    pub padding_after: *const u8,
+}

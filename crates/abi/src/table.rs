@@ -1,0 +1,135 @@
+//! The site table: what the compiler knows about each function, stored in the binary.
+//!
+//! The section holds one record after another, with no padding: [`crate::VERSION`], the length of
+//! the body, the distance from the record's first byte to the function's first counter (signed),
+//! each as four little-endian bytes, and then the body, a [`Function`] in postcard's encoding.
+//!
+//! A function's counter 0 counts its entries. Each side of each site has one of the others.
+
+use alloc::{string::String, vec::Vec};
+use serde::{Deserialize, Serialize};
+
+/// The bytes of a record before its body.
+pub const HEADER_BYTES: usize = 12;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Function {
+    /// The linkage name.
+    pub name: String,
+    /// Whether the name is visible in its own translation unit only.
+    pub is_local: bool,
+    /// A hash of the name, the source path if it is local, and the shape of the control flow.
+    pub stable_id: u64,
+    /// Whether the probing and traced bodies exist. Some inline assembly cannot be copied.
+    pub has_all_bodies: bool,
+    pub counters: u32,
+    /// The source paths that [`Position::file`] indexes, absolute where the compiler knew them.
+    pub files: Vec<String>,
+    pub position: Position,
+    /// The entry block is the first.
+    pub blocks: Vec<Block>,
+    /// In the order of their counters.
+    pub sites: Vec<Site>,
+}
+
+/// A place in the source. Line 0 is an unknown one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Position {
+    pub file: u32,
+    pub line: u32,
+    pub column: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Block {
+    pub instructions: u32,
+    /// If the block ends in a site, side `n` leads to successor `n`.
+    pub successors: Vec<u32>,
+    /// The linkage names of the functions that it calls directly.
+    pub callees: Vec<String>,
+    /// The distinct (file, line) pairs of its instructions.
+    pub lines: Vec<(u32, u32)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Site {
+    pub kind: SiteKind,
+    /// The counter of side 0, within the function's. The other sides follow it.
+    pub first_counter: u32,
+    pub block: u32,
+    pub position: Position,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum SiteKind {
+    /// Side 0 is taken when the condition is false, side 1 when it is true.
+    Branch,
+    /// Side 0 is the default, and side `n` is case `n - 1`. A switch wider than 64 bits gives the
+    /// low bits of its cases.
+    Switch { width: u32, cases: Vec<u64> },
+    /// A select, or a comparison whose result is used as data. Its sides are a branch's, but the
+    /// path does not depend on which is taken.
+    Select,
+    /// A computed `goto` or an `asm goto`, with a side for each destination.
+    Jump { destinations: u32 },
+    /// A call of `memcmp`, `strcmp` or their like. Its one side counts the calls.
+    CompareCall,
+    /// A call through a pointer. Its one side counts the calls.
+    IndirectCall,
+}
+
+impl SiteKind {
+    pub fn sides(&self) -> u32 {
+        match self {
+            Self::Branch | Self::Select => 2,
+            Self::Switch { cases, .. } => cases.len() as u32 + 1,
+            Self::Jump { destinations } => *destinations,
+            Self::CompareCall | Self::IndirectCall => 1,
+        }
+    }
+}
+
+impl Function {
+    /// The id of the site at `index`. It survives rebuilds that leave this function's shape alone.
+    pub fn stable_site_id(&self, index: usize) -> u64 {
+        let mut hash = StableHash(self.stable_id);
+        hash.number(index as u64);
+        hash.finish()
+    }
+
+    /// The body of this function's record.
+    pub fn encode(&self) -> Vec<u8> {
+        postcard::to_allocvec(self).expect("a record holds nothing that postcard refuses")
+    }
+
+    /// Reads the body of a record.
+    pub fn decode(body: &[u8]) -> Option<Self> {
+        postcard::from_bytes(body).ok()
+    }
+}
+
+/// FNV-1a. Stored ids depend on it, so it must never change.
+#[derive(Clone, Copy)]
+pub struct StableHash(u64);
+
+impl Default for StableHash {
+    fn default() -> Self {
+        Self(0xcbf2_9ce4_8422_2325)
+    }
+}
+
+impl StableHash {
+    pub fn bytes(&mut self, bytes: &[u8]) {
+        for &byte in bytes {
+            self.0 = (self.0 ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+        }
+    }
+
+    pub fn number(&mut self, number: u64) {
+        self.bytes(&number.to_le_bytes());
+    }
+
+    pub fn finish(self) -> u64 {
+        self.0
+    }
+}
