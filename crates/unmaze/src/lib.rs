@@ -1,0 +1,48 @@
+//! The command line, and nothing else: it parses arguments, calls the other crates and prints.
+
+// The standard macros panic on a closed pipe. `say!` and `note!` do not.
+#![warn(clippy::print_stdout, clippy::print_stderr)]
+
+#[macro_use]
+pub mod terminal;
+
+mod commands;
+pub mod flags;
+pub mod units;
+
+use clap::Parser;
+use std::{ffi::OsString, process::ExitCode};
+
+/// How a command that did its work ends. One that could not returns an error, which is status 2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    /// Nothing was found.
+    Clean = 0,
+    /// There is an open finding.
+    Finding = 1,
+    /// The command went on after an error that it has printed itself.
+    Failed = 2,
+}
+
+#[derive(Parser)]
+#[command(name = "unmaze", version, about, arg_required_else_help = true)]
+struct CommandLine {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+/// Runs the command that `arguments` name. The first of them is the executable's own name.
+pub fn run(arguments: Vec<OsString>) -> ExitCode {
+    match CommandLine::try_parse_from(arguments) {
+        Ok(line) => conclude(line.command.run()),
+        Err(usage) => usage.exit(),
+    }
+}
+
+fn conclude(result: anyhow::Result<Status>) -> ExitCode {
+    let status = result.and_then(|status| terminal::check_output().map(|()| status)).unwrap_or_else(|error| {
+        terminal::print_error(&error);
+        Status::Failed
+    });
+    ExitCode::from(status as u8)
+}

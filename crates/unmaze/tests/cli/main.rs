@@ -1,0 +1,5 @@
+//! Tests of the `unmaze` executable, from outside. They are one binary because linking is slow.
+
+pub mod support;
+
+mod usage;
