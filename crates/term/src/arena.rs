@@ -1,0 +1,303 @@
+//! The arena that stores each distinct term once.
+
+use num_bigint::BigUint;
+use rustc_hash::FxHashMap;
+
+use crate::semantics::mask;
+use crate::table::Tables;
+use crate::{BinaryOp, Facts, Support, Table, UnaryOp, wide};
+
+/// A term in a [`Terms`]. Operands have smaller indices than their users.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Term(pub(crate) u32);
+
+impl Term {
+    pub const FALSE: Self = Self(0);
+    pub const TRUE: Self = Self(1);
+
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A byte whose value an assignment gives. Ids should be dense, since they index arrays.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Var(pub u32);
+
+impl Var {
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    /// This byte of `assignment`, or zero past its end.
+    #[inline]
+    pub fn value_in(self, assignment: &[u8]) -> u8 {
+        assignment.get(self.index()).copied().unwrap_or(0)
+    }
+}
+
+/// The value of a constant that is wider than 64 bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Wide(u32);
+
+/// How a term is computed. Its width is kept beside it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Node {
+    Constant(u64),
+    WideConstant(Wide),
+    Var(Var),
+    Unary(UnaryOp, Term),
+    Binary(BinaryOp, Term, Term),
+    /// The operand's bits from this one up.
+    Extract(Term, u32),
+    /// A condition, the value if it holds, and the value if not.
+    Ite(Term, Term, Term),
+    /// Little-endian bytes at a 64-bit offset, or zero unless all of them lie in the table.
+    Lookup(Table, Term),
+}
+
+struct Entry {
+    node: Node,
+    facts: Facts,
+    support: Support,
+    /// The first term that was built on this one, or `NONE`. Most terms have one user, and finding
+    /// it here saves a cache miss in the hash table.
+    first_user: Term,
+    width: u16,
+    narrow: bool,
+}
+
+/// No user and no variable can be the first term, which is a constant.
+const NONE: Term = Term::FALSE;
+
+/// An arena of terms. Equal structure means equal [`Term`].
+pub struct Terms {
+    entries: Vec<Entry>,
+    interned: FxHashMap<(Node, u16), Term>,
+    constants: FxHashMap<(u64, u16), Term>,
+    vars: Vec<Term>,
+    wide_values: Vec<BigUint>,
+    wide_ids: FxHashMap<BigUint, Wide>,
+    pub(crate) tables: Tables,
+    pub(crate) rewriting: crate::simplify::Rewriting,
+}
+
+impl Default for Terms {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Terms {
+    pub fn new() -> Self {
+        let mut terms = Self {
+            entries: Vec::new(),
+            interned: FxHashMap::default(),
+            constants: FxHashMap::default(),
+            vars: Vec::new(),
+            wide_values: Vec::new(),
+            wide_ids: FxHashMap::default(),
+            tables: Tables::default(),
+            rewriting: Default::default(),
+        };
+        terms.clear();
+        terms
+    }
+
+    /// Forgets every term and table, and keeps the memory.
+    pub fn clear(&mut self) {
+        self.entries.clear();
+        self.interned.clear();
+        self.constants.clear();
+        self.vars.clear();
+        self.wide_values.clear();
+        self.wide_ids.clear();
+        self.tables.clear();
+        self.rewriting.clear();
+        self.constant(0, 1);
+        self.constant(1, 1);
+    }
+
+    /// The number of terms, which is one more than the highest index.
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// One more than the highest variable that has a term.
+    pub fn var_limit(&self) -> usize {
+        self.vars.len()
+    }
+
+    #[inline]
+    pub fn node(&self, term: Term) -> Node {
+        self.entries[term.index()].node
+    }
+
+    #[inline]
+    pub fn width(&self, term: Term) -> u32 {
+        u32::from(self.entries[term.index()].width)
+    }
+
+    /// What holds of the term under every assignment. Past 64 bits, they say nothing.
+    #[inline]
+    pub fn facts(&self, term: Term) -> Facts {
+        self.entries[term.index()].facts
+    }
+
+    /// The range of the variables that the term reads.
+    #[inline]
+    pub fn support(&self, term: Term) -> Support {
+        self.entries[term.index()].support
+    }
+
+    /// Whether the term and its operands all fit in 64 bits.
+    #[inline]
+    pub fn is_narrow(&self, term: Term) -> bool {
+        self.entries[term.index()].narrow
+    }
+
+    #[inline]
+    pub fn is_constant(&self, term: Term) -> bool {
+        matches!(self.node(term), Node::Constant(_) | Node::WideConstant(_))
+    }
+
+    /// The value of a constant of at most 64 bits.
+    #[inline]
+    pub fn as_constant(&self, term: Term) -> Option<u64> {
+        match self.node(term) {
+            Node::Constant(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// The value of a constant of any width.
+    pub fn as_big_constant(&self, term: Term) -> Option<BigUint> {
+        match self.node(term) {
+            Node::Constant(value) => Some(value.into()),
+            Node::WideConstant(wide) => Some(self.wide_value(wide).clone()),
+            _ => None,
+        }
+    }
+
+    pub fn wide_value(&self, wide: Wide) -> &BigUint {
+        &self.wide_values[wide.0 as usize]
+    }
+
+    /// `value`, cut or zero-extended to `width` bits.
+    #[inline]
+    pub fn constant(&mut self, value: u64, width: u32) -> Term {
+        if width > 64 {
+            return self.big_constant(&value.into(), width);
+        }
+        let value = value & mask(width);
+        match self.constants.get(&(value, width as u16)) {
+            Some(&term) => term,
+            None => {
+                let term = self.push(Node::Constant(value), width, Facts::exactly(value));
+                self.constants.insert((value, width as u16), term);
+                term
+            }
+        }
+    }
+
+    /// `value`, cut or zero-extended to `width` bits.
+    pub fn big_constant(&mut self, value: &BigUint, width: u32) -> Term {
+        if width <= 64 {
+            return self.constant(wide::low_word(value), width);
+        }
+        let value = wide::truncate(value, width);
+        let id = *self.wide_ids.entry(value).or_insert_with_key(|value| {
+            self.wide_values.push(value.clone());
+            Wide(self.wide_values.len() as u32 - 1)
+        });
+        self.intern_by_hash(Node::WideConstant(id), width)
+    }
+
+    /// The little-endian `bytes`, cut or zero-extended to `width` bits.
+    pub fn constant_from_bytes(&mut self, bytes: &[u8], width: u32) -> Term {
+        self.big_constant(&BigUint::from_bytes_le(bytes), width)
+    }
+
+    pub fn truth(value: bool) -> Term {
+        if value { Term::TRUE } else { Term::FALSE }
+    }
+
+    #[inline]
+    pub fn var(&mut self, var: Var) -> Term {
+        if self.vars.len() <= var.index() {
+            self.vars.resize(var.index() + 1, NONE);
+        }
+        if self.vars[var.index()] == NONE {
+            self.vars[var.index()] = self.push(Node::Var(var), 8, Facts::any(8));
+        }
+        self.vars[var.index()]
+    }
+
+    /// `bytes` consecutive variables, at least one, as a little-endian number.
+    pub fn word(&mut self, first: Var, bytes: u32) -> Term {
+        let mut word = self.var(first);
+        for index in 1..bytes {
+            let byte = self.var(Var(first.0 + index));
+            word = self.intern(Node::Binary(BinaryOp::Concat, byte, word), 8 * (index + 1));
+        }
+        word
+    }
+
+    /// The term for `node` as it stands, or the constant that its facts pin it to.
+    #[inline]
+    pub(crate) fn intern(&mut self, node: Node, width: u32) -> Term {
+        let owner = match node {
+            Node::Binary(_, left, right) if self.is_constant(left) => right,
+            Node::Binary(_, left, right) if self.is_constant(right) => left,
+            Node::Binary(_, left, right) => left.max(right),
+            Node::Unary(_, a) | Node::Extract(a, _) | Node::Ite(a, ..) | Node::Lookup(_, a) => a,
+            Node::Constant(_) | Node::WideConstant(_) | Node::Var(_) => return self.intern_by_hash(node, width),
+        };
+        let user = self.entries[owner.index()].first_user;
+        if user == NONE {
+            let term = self.create(node, width);
+            if !self.is_constant(term) {
+                self.entries[owner.index()].first_user = term;
+            }
+            term
+        } else if self.node(user) == node && self.width(user) == width {
+            user
+        } else {
+            self.intern_by_hash(node, width)
+        }
+    }
+
+    fn intern_by_hash(&mut self, node: Node, width: u32) -> Term {
+        if let Some(&term) = self.interned.get(&(node, width as u16)) {
+            return term;
+        }
+        let term = self.create(node, width);
+        self.interned.insert((node, width as u16), term);
+        term
+    }
+
+    #[inline]
+    fn create(&mut self, node: Node, width: u32) -> Term {
+        let facts = self.derive_facts(node, width);
+        if facts.min == facts.max { self.constant(facts.min, width) } else { self.push(node, width, facts) }
+    }
+
+    #[inline]
+    fn push(&mut self, node: Node, width: u32, facts: Facts) -> Term {
+        debug_assert!((1..=crate::MAX_WIDTH).contains(&width));
+        let (support, operand_width) = match node {
+            Node::Constant(_) | Node::WideConstant(_) => (Support::NONE, 0),
+            Node::Var(var) => (Support::of(var), 0),
+            Node::Unary(_, a) | Node::Extract(a, _) => (self.support(a), self.width(a)),
+            Node::Binary(_, a, b) => (self.support(a).join(self.support(b)), self.width(a)),
+            Node::Ite(c, a, b) => (self.support(c).join(self.support(a)).join(self.support(b)), 0),
+            Node::Lookup(table, offset) => (self.support(offset).join(self.tables.support(table)), 0),
+        };
+        let narrow = width.max(operand_width) <= 64;
+        self.entries.push(Entry { node, facts, support, first_user: NONE, width: width as u16, narrow });
+        Term(self.entries.len() as u32 - 1)
+    }
+}

@@ -1,0 +1,4 @@
+//! Tests of the `term` crate.
+
+mod properties;
+mod shapes;
