@@ -1,0 +1,19 @@
+//! Reads a built binary: its sites, control flow and source lines. It never runs it.
+//!
+//! Opening a program reads a few headers, and a function's record is decoded when it is first asked
+//! for. Files are read, not mapped, so a rebuild that truncates one cannot raise SIGBUS here.
+
+mod elf;
+mod error;
+mod handles;
+mod module;
+mod names;
+mod program;
+mod symbolizer;
+
+pub use error::{Cause, ProgramError};
+pub use handles::{Edge, EdgeIndex, EdgeRole, Function, Location, Site, SiteIndex};
+pub use names::{Origin, demangle};
+pub use program::{BuildFacts, Program};
+pub use symbolizer::{SourceFrame, Symbolizer};
+pub use unmaze_abi::table::SiteKind;
