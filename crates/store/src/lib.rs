@@ -1,0 +1,18 @@
+//! A campaign's output folder, of which this crate is the only writer.
+//!
+//! The files in `queue/`, `crashes/` and `hangs/` are the truth. The database adds what their names
+//! cannot hold, and is brought in line with them whenever a campaign starts.
+
+mod afl;
+mod database;
+mod error;
+mod folder;
+mod names;
+mod records;
+mod store;
+
+pub use error::StoreError;
+pub use records::{
+    Finding, FindingState, InputId, InputRecord, Session, StackFrame, Status, TechniqueCounts, Telemetry,
+};
+pub use store::{Resumed, Store, read_status};

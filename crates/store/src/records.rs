@@ -1,0 +1,154 @@
+//! What is stored about inputs, findings and the campaign. [`Status`] is also what `--json` prints.
+
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, time::Duration};
+
+/// The number of a file in `queue/`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct InputId(pub u32);
+
+/// Where an admitted input came from. All of it is also in the file's name.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct InputRecord {
+    pub id: InputId,
+    pub parent: Option<InputId>,
+    pub technique: String,
+    /// How long the campaign had run, in whole milliseconds.
+    pub time: Duration,
+    /// Whether it was the first to take some edge, and not only to take one a new number of times.
+    pub has_new_edge: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FindingState {
+    /// It repeats in a fresh process.
+    #[default]
+    Open,
+    /// It was seen, but did not repeat in a fresh process.
+    Flaky,
+    /// The program was rebuilt, and now ends well on the input.
+    Fixed,
+}
+
+impl FindingState {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Open => "open",
+            Self::Flaky => "flaky",
+            Self::Fixed => "fixed",
+        }
+    }
+
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        [Self::Open, Self::Flaky, Self::Fixed].into_iter().find(|state| state.name() == name)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StackFrame {
+    pub function: String,
+    /// The source file, or the ELF object if there is no line.
+    pub file: String,
+    /// 0 if it is unknown.
+    pub line: u32,
+    pub column: u32,
+    /// Whether it is the program's own code, and not that of the system or a sanitizer.
+    pub in_project: bool,
+}
+
+/// A group of faults that look alike, and the input that first showed one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Finding {
+    /// It never changes once it is given.
+    pub id: String,
+    /// `crash`, `sanitizer`, `oom` or `timeout`.
+    pub kind: String,
+    pub state: FindingState,
+    /// What happened, in a few words: `SIGSEGV`, `heap-buffer-overflow`.
+    pub summary: String,
+    /// The path of the input. It is empty until the finding is stored.
+    pub input: String,
+    /// The innermost frame is the first.
+    pub stack: Vec<StackFrame>,
+    pub signal: Option<i32>,
+    /// The end of what the program wrote to standard error.
+    pub output: String,
+    pub technique: String,
+    pub parent: Option<u32>,
+    /// How long the campaign had run.
+    pub seconds: f64,
+    /// What tells this group from others. It holds lines, so it is valid for one build only.
+    #[serde(skip)]
+    pub signature: String,
+}
+
+impl Finding {
+    pub const TIMEOUT: &str = "timeout";
+
+    pub fn is_hang(&self) -> bool {
+        self.kind == Self::TIMEOUT
+    }
+
+    /// Whether it gives the campaign exit status 1.
+    pub fn fails_campaign(&self) -> bool {
+        self.state != FindingState::Fixed && !self.is_hang()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TechniqueCounts {
+    pub cpu_seconds: f64,
+    pub proposed: u64,
+    pub admitted: u64,
+}
+
+/// The figures of a campaign, over all the times that it ran. One that nothing counts is absent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Telemetry {
+    pub seconds: f64,
+    pub executions: u64,
+    /// The edges that some admitted input takes.
+    pub edges: u64,
+    pub total_edges: u64,
+    /// The edges that are ignored for now, because they vary between runs of one input.
+    pub varying_edges: u64,
+    /// The longest chain from a seed to its descendants.
+    pub depth: u64,
+    pub techniques: BTreeMap<String, TechniqueCounts>,
+    /// What became of candidates, step by step.
+    pub funnel: BTreeMap<String, u64>,
+    /// The solver's answers, by stage.
+    pub solver: BTreeMap<String, u64>,
+    /// All other counters.
+    pub events: BTreeMap<String, u64>,
+}
+
+/// How the campaign was last started.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Session {
+    /// The program and its arguments.
+    pub command: Vec<String>,
+    pub seed: u64,
+    pub jobs: usize,
+    pub timeout_millis: u64,
+    pub memory_bytes: u64,
+}
+
+/// All that is known of a campaign at one moment.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Status {
+    pub running: bool,
+    /// The files in `queue/`.
+    pub corpus: u64,
+    /// How long the campaign had run when it admitted the last of them.
+    pub last_admission_seconds: f64,
+    #[serde(flatten)]
+    pub session: Session,
+    #[serde(flatten)]
+    pub telemetry: Telemetry,
+    pub findings: Vec<Finding>,
+}

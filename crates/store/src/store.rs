@@ -1,0 +1,228 @@
+//! The writer of a campaign's folder, and the way to read its status.
+
+use crate::{
+    Finding, InputId, InputRecord, Session, Status, StoreError, Telemetry, afl,
+    database::{self, Database, InputRow, fact},
+    folder::{self, CRASHES, Folder, HANGS, QUEUE},
+    names,
+};
+use std::{
+    fs::{self, File},
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+/// What an earlier run left.
+#[derive(Debug, Default)]
+pub struct Resumed {
+    /// The corpus, in the order of admission.
+    pub inputs: Vec<(InputRecord, PathBuf)>,
+    /// Files that someone else put into `queue/`.
+    pub strays: Vec<PathBuf>,
+    /// Files in `crashes/` and `hangs/` that the database does not describe.
+    pub unexplained: Vec<PathBuf>,
+    /// What [`Store::set_build`] was last given.
+    pub build: Option<String>,
+    /// Where a damaged database was moved.
+    pub damaged_database: Option<PathBuf>,
+}
+
+impl Resumed {
+    pub fn next_id(&self) -> InputId {
+        self.inputs.last().map_or(InputId(0), |(record, _)| InputId(record.id.0 + 1))
+    }
+}
+
+/// A campaign's folder, locked for writing.
+pub struct Store {
+    database: Database,
+    folder: Folder,
+    status: Status,
+    /// Inputs whose file is written, and whose row waits for the next commit.
+    new_rows: Vec<InputRow>,
+    /// The seconds and executions of the last point on the curve.
+    last_sample: (f64, u64),
+    speed: f64,
+    filled_disk: Option<PathBuf>,
+}
+
+impl Store {
+    /// Opens the campaign in `out`, or starts one if that folder is new or empty.
+    pub fn open(out: &Path, session: Session) -> Result<(Self, Resumed), StoreError> {
+        let folder = Folder::claim(out)?;
+        let (database, mut status, resumed) = match load(&folder) {
+            Err(StoreError::Damaged { path, .. }) => {
+                let aside = path.with_extension("damaged");
+                fs::rename(&path, &aside).map_err(|cause| StoreError::writing(&path, cause))?;
+                let _ = fs::remove_file(folder.path(&format!("{}-journal", database::FILE)));
+                let (database, status, resumed) = load(&folder)?;
+                (database, status, Resumed { damaged_database: Some(aside), ..resumed })
+            }
+            loaded => loaded?,
+        };
+        database.set_fact(fact::SESSION, &session)?;
+        (status.running, status.session) = (true, session);
+        status.telemetry.seconds = status.telemetry.seconds.max(status.last_admission_seconds);
+        folder.write("fuzzer_setup", afl::setup(&status).as_bytes())?;
+        folder.reserve_space();
+        let last_sample = (status.telemetry.seconds, status.telemetry.executions);
+        Ok((
+            Self { database, folder, status, new_rows: Vec::new(), last_sample, speed: 0.0, filled_disk: None },
+            resumed,
+        ))
+    }
+
+    /// What has been stored so far.
+    pub fn status(&self) -> &Status {
+        &self.status
+    }
+
+    /// Fails once the disk has been full. Writes go on in the space that was held back, so the
+    /// campaign should hand over what it has admitted, and end.
+    pub fn check_space(&self) -> Result<(), StoreError> {
+        self.filled_disk.clone().map_or(Ok(()), |path| Err(StoreError::DiskFull(path)))
+    }
+
+    /// Records the build of the program that the stored signatures hold for.
+    pub fn set_build(&mut self, build: &str) -> Result<(), StoreError> {
+        self.write(|store| store.database.set_fact(fact::BUILD, &build))
+    }
+
+    /// Puts an input into `queue/`. From then on it survives the death of this process.
+    pub fn add_input(&mut self, record: InputRecord, bytes: &[u8]) -> Result<(), StoreError> {
+        let file = format!("{QUEUE}/{}", names::of_input(&record));
+        self.write(|store| store.folder.write(&file, bytes))?;
+        self.status.corpus += 1;
+        self.status.last_admission_seconds = record.time.as_secs_f64();
+        self.new_rows.push(InputRow::new(record, bytes));
+        Ok(())
+    }
+
+    /// Stores a finding, in place of any with its id. Unless its `input` names a file of this
+    /// campaign already, `bytes` go into a new one.
+    pub fn save_finding(&mut self, mut finding: Finding, bytes: &[u8]) -> Result<&Finding, StoreError> {
+        let root = format!("{}/", self.folder.root().to_string_lossy());
+        let file = match finding.input.strip_prefix(&root) {
+            Some(file) => file.to_owned(),
+            None => {
+                let folder = if finding.is_hang() { HANGS } else { CRASHES };
+                let numbers = self.folder.list(folder)?.into_iter().filter_map(|name| names::parse(&name));
+                let number = numbers.map(|record| record.id.0 + 1).max().unwrap_or(0);
+                let file = format!("{folder}/{}", names::of_finding(number, &finding));
+                self.write(|store| store.folder.write(&file, bytes))?;
+                file
+            }
+        };
+        self.write(|store| store.database.save_finding(&finding, &file))?;
+        finding.input = root + &file;
+        let findings = &mut self.status.findings;
+        let index = findings.iter().position(|known| known.id == finding.id).unwrap_or(findings.len());
+        findings.splice(index..findings.len().min(index + 1), [finding]);
+        Ok(&findings[index])
+    }
+
+    /// Brings the database and the status files up to date.
+    pub fn commit(&mut self, telemetry: Telemetry) -> Result<(), StoreError> {
+        // Samples thin out with age, so that the curve stays small however long the campaign runs.
+        let is_due = telemetry.seconds - self.last_sample.0 >= (telemetry.seconds / 256.0).max(0.9);
+        self.commit_and_sample(telemetry, is_due)
+    }
+
+    /// Commits for the last time, and returns the final status.
+    pub fn close(mut self, telemetry: Telemetry) -> Result<Status, StoreError> {
+        self.commit_and_sample(telemetry, true)?;
+        self.check_space()?;
+        Ok(Status { running: false, ..self.status })
+    }
+
+    fn commit_and_sample(&mut self, telemetry: Telemetry, samples: bool) -> Result<(), StoreError> {
+        if samples {
+            let executions = telemetry.executions.saturating_sub(self.last_sample.1);
+            self.speed = executions as f64 / (telemetry.seconds - self.last_sample.0).max(0.001);
+            self.last_sample = (telemetry.seconds, telemetry.executions);
+        }
+        self.status.telemetry = telemetry;
+        self.write(|Self { database, status, new_rows, .. }| {
+            database.transaction(|| {
+                database.insert_inputs(new_rows)?;
+                database.set_fact(fact::TELEMETRY, &status.telemetry)?;
+                if samples { database.add_sample(status) } else { Ok(()) }
+            })
+        })?;
+        self.new_rows.clear();
+        self.write(|store| store.folder.write("fuzzer_stats", afl::stats(&store.status, store.speed).as_bytes()))?;
+        if samples { self.write(Self::append_plot_row) } else { Ok(()) }
+    }
+
+    fn append_plot_row(&self) -> Result<(), StoreError> {
+        let path = self.folder.path("plot_data");
+        let append = || {
+            let mut file = File::options().append(true).create(true).open(&path)?;
+            let length = file.metadata()?.len();
+            let header = if length == 0 { afl::PLOT_HEADER } else { "" };
+            let text = format!("{header}{}", afl::plot_row(&self.status, self.speed));
+            file.write_all(text.as_bytes()).inspect_err(|_| drop(file.set_len(length)))
+        };
+        append().map_err(|cause| StoreError::writing(&path, cause))
+    }
+
+    /// Does a write, and does it again in the reserved space if the disk is full.
+    fn write(&mut self, write: impl Fn(&Self) -> Result<(), StoreError>) -> Result<(), StoreError> {
+        match write(self) {
+            Err(StoreError::DiskFull(path)) if self.folder.release_space() => {
+                self.filled_disk = Some(path);
+                write(self)
+            }
+            done => done,
+        }
+    }
+}
+
+/// Opens the database, and brings it in line with the files.
+fn load(folder: &Folder) -> Result<(Database, Status, Resumed), StoreError> {
+    let database = Database::open(folder.root())?;
+    let mut resumed = Resumed { build: database.fact(fact::BUILD)?, ..Resumed::default() };
+    for name in folder.list(QUEUE)? {
+        let path = folder.path(QUEUE).join(&name);
+        match names::parse(&name) {
+            Some(record) => resumed.inputs.push((record, path)),
+            None => resumed.strays.push(path),
+        }
+    }
+    resumed.inputs.sort_by_key(|(record, _)| record.id);
+
+    let status = database.transaction(|| {
+        let mut gone = database.input_ids()?;
+        let mut missing = Vec::new();
+        for (record, path) in resumed.inputs.iter().filter(|(record, _)| !gone.remove(&record.id)) {
+            let bytes = fs::read(path).map_err(|cause| StoreError::reading(path, cause))?;
+            missing.push(InputRow::new(record.clone(), &bytes));
+        }
+        database.insert_inputs(&missing)?;
+        gone.into_iter().try_for_each(|id| database.delete_input(id))?;
+        let mut status = database.status(folder.root())?;
+        // Deleting a finding's file is the way to drop it.
+        let files = [folder.list(CRASHES)?, folder.list(HANGS)?];
+        for (name, files) in [CRASHES, HANGS].into_iter().zip(files) {
+            resumed.unexplained.extend(files.into_iter().map(|file| folder.path(name).join(file)));
+        }
+        let is_input_of = |path: &PathBuf, finding: &Finding| path.to_string_lossy() == finding.input;
+        let has_file = |finding: &Finding| resumed.unexplained.iter().any(|path| is_input_of(path, finding));
+        for finding in status.findings.extract_if(.., |finding| !has_file(finding)) {
+            database.delete_finding(&finding.id)?;
+        }
+        resumed.unexplained.retain(|path| !status.findings.iter().any(|finding| is_input_of(path, finding)));
+        Ok(status)
+    })?;
+    Ok((database, status, resumed))
+}
+
+/// Reads the status of a running or finished campaign, and changes nothing.
+pub fn read_status(out: &Path) -> Result<Status, StoreError> {
+    let root = folder::find(out)?;
+    let status = match Database::open_existing(&root)? {
+        Some(database) => database.transaction(|| database.status(&root))?,
+        None => Status::default(),
+    };
+    Ok(Status { running: folder::is_locked(&root), ..status })
+}
