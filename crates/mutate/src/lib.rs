@@ -1,0 +1,23 @@
+//! Makes candidates without a solver: random mutation, replacing compared operands, and trimming.
+//!
+//! Nothing here runs the program. A search that needs runs is given a function that does them.
+
+pub mod dictionary;
+mod edits;
+mod encoding;
+mod havoc;
+mod hints;
+mod odds;
+mod operators;
+mod random;
+mod replace;
+mod toolkit;
+mod wishes;
+
+pub use edits::{Trimmed, colourise, trim};
+pub use havoc::{Havoc, Parent, Recipe};
+pub use hints::Hints;
+pub use random::Random;
+pub use replace::{Patch, Replacements, Replacer};
+pub use toolkit::Shelf;
+pub use wishes::{Probe, Sites};

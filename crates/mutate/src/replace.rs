@@ -1,0 +1,251 @@
+//! Compare-and-replace: finds a compared value in the input, and puts the other operand in its place.
+
+use crate::{
+    Hints, Probe, Random, Sites,
+    encoding::{Bytes, Encoding, occurrences},
+    operators::replace,
+    wishes::{self, Operands, Wish},
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::ops::Range;
+
+/// The most patches for one input.
+const MAX_PATCHES: usize = 1024;
+/// The most places that are tried for a wish that is open or wide, and for any other.
+const MAX_PLACES: usize = 24;
+const MAX_PLACES_IF_DULL: usize = 3;
+/// The most bytes that are searched for one input, so that a large one costs a bounded time.
+const MAX_SCANNED_BYTES: usize = 16 << 20;
+const MAX_REMEMBERED_WISHES: usize = 1 << 18;
+/// A wish is tried on this many inputs before it backs off.
+const TRIES_IF_OPEN: usize = 8;
+const TRIES_IF_COVERED: usize = 2;
+const MAX_WIDE_HINTS: usize = 96;
+const MAX_NARROW_HINTS: usize = 48;
+/// A site that compares checksums or offsets has no end of operands.
+const MAX_TOKENS_PER_SITE: u32 = 256;
+
+/// A change to an input.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Patch(Change);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Change {
+    Replace(Range<usize>, Bytes),
+    Resize(usize),
+}
+
+impl Patch {
+    /// Applies it to the input that it was made for.
+    pub fn apply(&self, input: &[u8]) -> Vec<u8> {
+        let mut patched = input.to_vec();
+        match &self.0 {
+            Change::Replace(range, bytes) => replace(&mut patched, range.clone(), bytes),
+            Change::Resize(length) => patched.resize(*length, input.last().copied().unwrap_or(0)),
+        }
+        patched
+    }
+}
+
+/// What one run's comparisons suggest.
+#[derive(Default)]
+pub struct Replacements {
+    /// The most promising come first.
+    pub patches: Vec<Patch>,
+    /// How many more places matched promising operands than there are such operands. When this is
+    /// high, a coloured input pays for itself.
+    pub ambiguity: usize,
+    pub hints: Hints,
+    /// Operands for the dictionary that this replacer has not given before.
+    pub tokens: Vec<Vec<u8>>,
+    /// The keys of the wishes that were chosen.
+    chosen: FxHashSet<u64>,
+}
+
+/// Remembers what was tried on other inputs, so that hopeless and covered comparisons cost little.
+pub struct Replacer {
+    random: Random,
+    max_length: usize,
+    tries: FxHashMap<u64, u32>,
+    tokens: FxHashSet<Bytes>,
+    tokens_per_site: FxHashMap<u32, u32>,
+}
+
+impl Replacer {
+    pub fn new(seed: u64, max_length: usize) -> Self {
+        let (tries, tokens, tokens_per_site) = Default::default();
+        Self { random: Random::new(seed), max_length, tries, tokens, tokens_per_site }
+    }
+
+    pub fn study(&mut self, probe: Probe, sites: &impl Sites) -> Replacements {
+        if self.tries.len() > MAX_REMEMBERED_WISHES {
+            self.tries.clear();
+        }
+        let wishes = wishes::collect(probe, None, sites);
+        let mut found = Replacements::default();
+        self.mine(&wishes, probe.input, &mut found);
+        let mut judged = FxHashSet::default();
+        found.chosen = wishes.iter().filter(|it| judged.insert(it.key()) && self.is_due(it)).map(Wish::key).collect();
+        self.make_patches(wishes, probe.input, &[], &mut found);
+        found
+    }
+
+    /// Makes the patches again, keeping only the places where the coloured input agrees.
+    pub fn refine(&mut self, found: &mut Replacements, probe: Probe, coloured: Probe, sites: &impl Sites) {
+        self.make_patches(wishes::collect(probe, Some(coloured), sites), probe.input, coloured.input, found);
+    }
+
+    /// Backs off: an open wish is tried about the square root of the times it is met, another their logarithm.
+    fn is_due(&mut self, wish: &Wish) -> bool {
+        let count = self.tries.entry(wish.key()).or_default();
+        let is_due =
+            self.random.below(*count as usize + 1) < if wish.is_open { TRIES_IF_OPEN } else { TRIES_IF_COVERED };
+        *count = count.saturating_add((is_due || !wish.is_open).into());
+        is_due
+    }
+
+    /// Keeps the operands that seem to come from the input, as hints and as tokens.
+    fn mine(&mut self, wishes: &[Wish], input: &[u8], found: &mut Replacements) {
+        let (mut wide, mut narrow): (Vec<&Wish>, Vec<&Wish>) = wishes.iter().partition(|wish| wish.is_wide());
+        self.random.sample(&mut wide, (MAX_SCANNED_BYTES / 8 / (input.len() + 1)).min(4 * MAX_WIDE_HINTS));
+        self.random.sample(&mut narrow, MAX_NARROW_HINTS.min(MAX_SCANNED_BYTES / 8 / (input.len() + 1)));
+        let (mut encodings, mut pairs) = (Vec::new(), Vec::new());
+        for wish in wide.into_iter().chain(narrow) {
+            Encoding::all_for(&wish.operands, &mut encodings);
+            let spelled = encodings.iter().find_map(|encoding| {
+                let have = encoding.spell_had(&wish.operands).filter(|it| occurrences(input, it).next().is_some())?;
+                Some((have, encoding.spell_wanted(&wish.operands, 0)?))
+            });
+            let token = match (spelled, wish.operands) {
+                (Some((_, want)), _) => Some(want).filter(|_| !wish.has_neighbours),
+                // The program may have decoded the other side, so a text that the input lacks is still a token.
+                (None, Operands::Texts { want, .. }) => Some(Bytes::new(want)),
+                (None, Operands::Numbers { .. }) => None,
+            };
+            if let Some(token) = token.filter(|it| wish.is_wide() && !self.tokens.contains(it)) {
+                self.add_token(wish.site, token, input, found);
+            }
+            pairs.extend(spelled.filter(|(have, want)| have != want));
+        }
+        self.random.sample(&mut pairs, MAX_WIDE_HINTS + MAX_NARROW_HINTS);
+        pairs.iter().for_each(|(have, want)| found.hints.push(have, want));
+    }
+
+    fn add_token(&mut self, site: u32, token: Bytes, input: &[u8], found: &mut Replacements) {
+        let count = self.tokens_per_site.entry(site).or_default();
+        // What the input holds already is most often a piece of data, and splicing spreads it anyway.
+        if *count < MAX_TOKENS_PER_SITE && token.len() <= 32 && occurrences(input, &token).next().is_none() {
+            *count += 1;
+            self.tokens.insert(token);
+            found.tokens.push(token.to_vec());
+        }
+    }
+
+    fn make_patches(&mut self, mut wishes: Vec<Wish>, input: &[u8], coloured: &[u8], found: &mut Replacements) {
+        wishes.retain(|wish| found.chosen.contains(&wish.key()));
+        wishes.sort_by_key(|wish| (!wish.is_open, !wish.is_wide()));
+        wishes.truncate(MAX_SCANNED_BYTES / 8 / (input.len() + 1) + 8);
+        let mut ranked = Vec::new();
+        found.ambiguity = 0;
+        for wish in &wishes {
+            let is_promising = wish.is_open || wish.is_wide();
+            let most = if is_promising { MAX_PLACES } else { MAX_PLACES_IF_DULL };
+            let (places, matches) = self.places(wish, input, coloured, most);
+            found.ambiguity += if is_promising { matches.saturating_sub(1) } else { 0 };
+            // Every wish gets its first places before any gets its later ones.
+            let rank = |index: usize| if wish.is_open { index / 4 } else { 1 + index };
+            for (index, (encoding, range)) in places.into_iter().enumerate() {
+                ranked.extend(changes(wish, encoding, range, input).map(|change| (rank(index), change)));
+            }
+            ranked.extend(self.resizings(wish, input).map(|change| (rank(0), change)));
+        }
+        ranked.sort_by_key(|(rank, _)| *rank);
+        let mut seen = FxHashSet::default();
+        let changes = ranked.into_iter().filter_map(|(_, change)| narrowed(change, input, self.max_length));
+        found.patches = changes.filter(|change| seen.insert(change.clone())).take(MAX_PATCHES).map(Patch).collect();
+    }
+
+    /// At most `most` places where the input spells the value that the program has, and how many there are.
+    fn places(&mut self, wish: &Wish, input: &[u8], coloured: &[u8], most: usize) -> (Vec<Place>, usize) {
+        let (mut places, mut matches, mut encodings) = (Vec::new(), 0, Vec::new());
+        Encoding::all_for(&wish.operands, &mut encodings);
+        for encoding in encodings {
+            let Some(have) = encoding.spell_had(&wish.operands) else { continue };
+            let twin = wish.coloured.map(|operands| encoding.spell_had(&operands));
+            if places.len() >= most || twin == Some(None) || encoding.spell_wanted(&wish.operands, 0).is_none() {
+                continue;
+            }
+            let agrees = |at: &usize| {
+                twin.flatten().is_none_or(|twin| coloured.get(*at..).is_some_and(|rest| rest.starts_with(&twin)))
+            };
+            // A narrower match within a wider one is the same field.
+            let is_new = |at: &usize| {
+                !places.iter().any(|(other, range): &Place| {
+                    is_same_kind(*other, encoding) && range.start <= *at && at + have.len() <= range.end
+                })
+            };
+            let mut starts: Vec<usize> = occurrences(input, &have).filter(agrees).filter(is_new).take(4096).collect();
+            starts.extend(have.is_empty().then_some(input.len()));
+            matches += starts.len();
+            self.random.sample(&mut starts, most - places.len());
+            places.extend(starts.into_iter().map(|at| (encoding, at..at + have.len())));
+        }
+        (places, matches)
+    }
+
+    /// The program may be comparing the input's length.
+    fn resizings(&self, wish: &Wish, input: &[u8]) -> impl Iterator<Item = Change> {
+        let wanted = match wish.operands {
+            Operands::Numbers { have, want, is_float: false, .. } if wish.is_open && have == input.len() as u64 => {
+                usize::try_from(want).ok().filter(|&want| want <= self.max_length)
+            }
+            _ => None,
+        };
+        let steps = steps(wish);
+        wanted
+            .into_iter()
+            .flat_map(|want| steps.iter().filter_map(move |&step| want.checked_add_signed(step as isize)))
+            .map(Change::Resize)
+    }
+}
+
+type Place = (Encoding, Range<usize>);
+
+/// Whether two encodings would make the same change where the narrower lies within the wider.
+fn is_same_kind(wide: Encoding, narrow: Encoding) -> bool {
+    match (wide, narrow) {
+        (Encoding::Binary { bytes: wide, .. }, Encoding::Binary { bytes: narrow, .. }) => wide > narrow,
+        _ => matches!((wide, narrow), (Encoding::Prefix(_), Encoding::Prefix(_))),
+    }
+}
+
+fn steps(wish: &Wish) -> &'static [i64] {
+    if wish.has_neighbours { &[0, 1, -1] } else { &[0] }
+}
+
+/// The changes that would grant a wish, if its value comes from `range`.
+fn changes(wish: &Wish, encoding: Encoding, range: Range<usize>, input: &[u8]) -> impl Iterator<Item = Change> {
+    let mut changes = Vec::new();
+    for want in steps(wish).iter().filter_map(|&step| encoding.spell_wanted(&wish.operands, step)) {
+        changes.push(Change::Replace(range.clone(), want));
+        if want.len() != range.len() {
+            // The bytes that follow may have to stay where they are.
+            let over = |bytes: Bytes| Change::Replace(range.start..input.len().min(range.start + bytes.len()), bytes);
+            changes.extend([over(want), over(want.terminated())]);
+        }
+    }
+    changes.into_iter()
+}
+
+/// Drops what a change leaves as it was, so that equal changes look equal. A change of nothing, or
+/// one that makes the input too long, is dropped whole.
+fn narrowed(change: Change, input: &[u8], max_length: usize) -> Option<Change> {
+    let Change::Replace(range, bytes) = change else {
+        return Some(change).filter(|it| matches!(it, Change::Resize(to) if *to != input.len() && *to <= max_length));
+    };
+    let old = &input[range.clone()];
+    let front = old.iter().zip(bytes.iter()).take_while(|(old, new)| old == new).count();
+    let back = old[front..].iter().rev().zip(bytes[front..].iter().rev()).take_while(|(old, new)| old == new).count();
+    (old != &bytes[..] && input.len() - old.len() + bytes.len() <= max_length)
+        .then(|| Change::Replace(range.start + front..range.end - back, Bytes::new(&bytes[front..bytes.len() - back])))
+}
