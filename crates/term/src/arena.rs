@@ -67,6 +67,7 @@ struct Entry {
     first_user: Term,
     width: u16,
     narrow: bool,
+    weight: u8,
 }
 
 /// No user and no variable can be the first term, which is a constant.
@@ -157,6 +158,13 @@ impl Terms {
     #[inline]
     pub fn is_narrow(&self, term: Term) -> bool {
         self.entries[term.index()].narrow
+    }
+
+    /// The operations and variables in the term, written out as a tree. It is `u8::MAX` if they are
+    /// more, or if a part is wider than 64 bits or reads a symbolic table.
+    #[inline]
+    pub fn weight(&self, term: Term) -> u8 {
+        self.entries[term.index()].weight
     }
 
     #[inline]
@@ -297,7 +305,16 @@ impl Terms {
             Node::Lookup(table, offset) => (self.support(offset).join(self.tables.support(table)), 0),
         };
         let narrow = width.max(operand_width) <= 64;
-        self.entries.push(Entry { node, facts, support, first_user: NONE, width: width as u16, narrow });
+        let weight = match node {
+            _ if !narrow => u8::MAX,
+            Node::Constant(_) | Node::WideConstant(_) => 0,
+            Node::Var(_) => 1,
+            Node::Lookup(table, _) if !self.tables.support(table).is_empty() => u8::MAX,
+            Node::Unary(_, a) | Node::Extract(a, _) | Node::Lookup(_, a) => self.weight(a).saturating_add(1),
+            Node::Binary(_, a, b) => self.weight(a).saturating_add(self.weight(b)).saturating_add(1),
+            Node::Ite(c, a, b) => [c, a, b].into_iter().fold(1u8, |sum, term| sum.saturating_add(self.weight(term))),
+        };
+        self.entries.push(Entry { node, facts, support, first_user: NONE, width: width as u16, narrow, weight });
         Term(self.entries.len() as u32 - 1)
     }
 }

@@ -8,6 +8,7 @@
 
 mod arena;
 pub mod check;
+mod copy;
 mod digest;
 mod eval;
 mod facts;
@@ -15,11 +16,13 @@ mod print;
 pub mod random;
 pub mod semantics;
 mod simplify;
+pub mod smtlib;
 mod table;
 mod walk;
 mod wide;
 
 pub use arena::{Node, Term, Terms, Var, Wide};
+pub use copy::Copier;
 pub use digest::{Digest, Digests};
 pub use eval::Evaluator;
 pub use facts::{Facts, Support};

@@ -1,0 +1,11 @@
+//! SMT solvers, as child processes that speak SMT-LIB.
+
+mod child;
+mod conformance;
+mod portfolio;
+mod schedule;
+mod session;
+
+pub use portfolio::Portfolio;
+pub use schedule::Features;
+pub use session::{Kind, Outcome};

@@ -1,0 +1,230 @@
+//! The solver's interface, the order of its stages, and the order in which it relaxes a query.
+
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use unmaze_term::{Evaluator, Node, Term, Terms, UnaryOp, Var};
+
+use crate::path::{Path, Prefix};
+use crate::problem::{Notes, Problem, Scope};
+use crate::smt::Portfolio;
+use crate::stages::Excerpt;
+use crate::trial::Trial;
+use crate::{Answer, Budget, Config, Mark, Relaxation, Stage, Statistics, Verdict};
+
+/// The most operands of a goal that are searched for if-then-else terms.
+const MAX_BACKSOLVED_OPERANDS: usize = 1 << 11;
+
+/// One for each worker. Its SMT solvers start when they are first needed, and end with it or with
+/// the thread that first needed them.
+///
+/// Between two calls of [`begin`](Self::begin), every call must get the same arena, which may grow.
+pub struct Solver {
+    config: Config,
+    path: Path,
+    trial: Trial,
+    notes: Notes,
+    portfolio: Portfolio,
+    excerpt: Excerpt,
+    statistics: Statistics,
+    /// Whether the current query has reached the SMT stage.
+    used_smt: bool,
+}
+
+impl Solver {
+    pub fn new(config: Config) -> Self {
+        Self {
+            portfolio: Portfolio::new(&config),
+            config,
+            path: Path::default(),
+            trial: Trial::default(),
+            notes: Notes::default(),
+            excerpt: Excerpt::default(),
+            statistics: Statistics::default(),
+            used_smt: false,
+        }
+    }
+
+    /// Whether there is an SMT solver to ask.
+    pub fn has_smt(&self) -> bool {
+        self.config.enables(Stage::Smt) && !self.portfolio.is_empty()
+    }
+
+    /// Starts a path with no constraints, on which the variables have these values.
+    pub fn begin(&mut self, assignment: &[u8]) {
+        self.path.clear();
+        self.trial.begin(assignment);
+    }
+
+    /// The values of all terms under the path's assignment.
+    #[inline]
+    pub fn values(&mut self, terms: &Terms) -> &Evaluator {
+        self.trial.catch_up(terms);
+        self.trial.base()
+    }
+
+    /// Adds a constraint to the path, if it is true under the assignment, and says whether it is.
+    pub fn assume(&mut self, terms: &Terms, condition: Term) -> bool {
+        self.add_constraint(terms, condition, false)
+    }
+
+    /// As [`assume`](Self::assume), for a constraint that a relaxed answer drops first.
+    pub fn assume_soft(&mut self, terms: &Terms, condition: Term) -> bool {
+        self.add_constraint(terms, condition, true)
+    }
+
+    fn add_constraint(&mut self, terms: &Terms, condition: Term, soft: bool) -> bool {
+        let holds = terms.width(condition) == 1 && self.values(terms).value(condition) == 1;
+        if holds {
+            self.path.assume(terms, condition, soft);
+        }
+        holds
+    }
+
+    /// The end of the path so far.
+    pub fn mark(&self) -> Mark {
+        self.path.end()
+    }
+
+    /// Solves the truth value `goal` under all constraints so far.
+    pub fn solve(&mut self, terms: &Terms, goal: Term, budget: Budget) -> Answer {
+        self.solve_at(terms, self.mark(), goal, budget)
+    }
+
+    /// Solves the truth value `goal` under no constraints.
+    pub fn solve_alone(&mut self, terms: &Terms, goal: Term, budget: Budget) -> Answer {
+        self.solve_at(terms, Mark::START, goal, budget)
+    }
+
+    /// Solves the truth value `goal` under the constraints before `mark`.
+    pub fn solve_at(&mut self, terms: &Terms, mark: Mark, goal: Term, budget: Budget) -> Answer {
+        debug_assert_eq!(terms.width(goal), 1);
+        self.trial.catch_up(terms);
+        self.used_smt = false;
+        let started = Instant::now();
+        let scope = Scope { prefix: Prefix { end: mark, with_soft: true }, with_subjects: true, released: Vec::new() };
+        let (verdict, stage) = self.cascade(terms, scope.clone(), goal, budget, true);
+        let patch = (verdict == Verdict::Sat).then(|| self.trial.patch());
+        let mut answer = Answer { verdict, patch, relaxation: None, stage };
+        if verdict != Verdict::Sat && budget.relax && mark != Mark::START {
+            answer.relaxation = self.relax(terms, scope, goal, budget);
+            answer.patch = answer.relaxation.map(|_| self.trial.patch());
+        }
+        self.statistics.record_query(&answer, self.used_smt, started.elapsed());
+        answer
+    }
+
+    pub fn statistics(&self) -> &Statistics {
+        &self.statistics
+    }
+
+    /// The counters so far, which then start again from zero.
+    pub fn take_statistics(&mut self) -> Statistics {
+        std::mem::take(&mut self.statistics)
+    }
+
+    /// The SMT-LIB scripts on which two SMT solvers have disagreed since the last call.
+    pub fn take_disputes(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.portfolio.disputes)
+    }
+
+    /// Runs the stages until one has a verdict, and leaves a model in the trial. The stages'
+    /// counters are for `exact` queries only.
+    fn cascade(
+        &mut self,
+        terms: &Terms,
+        scope: Scope,
+        goal: Term,
+        budget: Budget,
+        exact: bool,
+    ) -> (Verdict, Option<Stage>) {
+        use Stage::*;
+        let uses_smt = !budget.smt.is_zero() && self.has_smt();
+        let Self { config, path, trial, notes, portfolio, excerpt, statistics, used_smt } = self;
+        let (rng, propagates) = (Rng::with_seed(config.seed ^ goal.index() as u64), config.enables(Intervals));
+        let mut problem =
+            Problem { terms, path, trial, notes, scope, goal, rng, work: budget.work, step_limit: 0, propagates };
+        // Enumeration is complete for one byte, and changes no other.
+        let order: &[Stage] = match terms.support(goal).single() {
+            Some(_) => &[Values, Enumeration, Intervals, Inversion, Search, Smt],
+            None => &[Values, Intervals, Orderings, Inversion, Enumeration, Search, Smt],
+        };
+        let mut started = Instant::now();
+        for &stage in order.iter().filter(|&&stage| config.enables(stage) && (stage != Smt || uses_smt)) {
+            problem.refuel();
+            let verdict = match stage {
+                Values => problem.start(),
+                Intervals => problem.propagate(),
+                Orderings => problem.refute_by_order(),
+                Inversion => problem.invert(),
+                Enumeration => problem.enumerate(),
+                Search => problem.search(),
+                _ => {
+                    *used_smt = true;
+                    let verdict = problem.ask_smt(portfolio, excerpt, started + budget.smt);
+                    let events = std::mem::take(&mut portfolio.events);
+                    statistics.smt_failures += events.failures;
+                    statistics.smt_disagreements += events.disagreements;
+                    if events.raced {
+                        statistics.record_stage(Portfolio, verdict, started.elapsed());
+                    }
+                    verdict
+                }
+            };
+            if exact {
+                let ended = Instant::now();
+                statistics.record_stage(stage, verdict, ended - std::mem::replace(&mut started, ended));
+            }
+            if verdict != Verdict::Unknown {
+                return (verdict, Some(stage));
+            }
+        }
+        (Verdict::Unknown, None)
+    }
+
+    /// Drops more and more of `scope` until the goal can be met, and leaves the model in the trial.
+    fn relax(&mut self, terms: &Terms, mut scope: Scope, goal: Term, budget: Budget) -> Option<Relaxation> {
+        let cheap = budget.with_smt(Duration::ZERO).with_work(budget.work / 2);
+        let solve = |solver: &mut Self, scope: &Scope, budget, stage| {
+            let started = Instant::now();
+            let (verdict, _) = solver.cascade(terms, scope.clone(), goal, budget, false);
+            solver.statistics.record_stage(stage, verdict, started.elapsed());
+            verdict == Verdict::Sat
+        };
+        let optimistic = self.config.enables(Stage::Optimistic);
+        let has_soft = self.path.has_soft_before(scope.prefix.end);
+        scope.prefix.with_soft = false;
+        if optimistic && has_soft && solve(self, &scope, cheap, Stage::Optimistic) {
+            return Some(Relaxation::WithoutSoft);
+        }
+        if self.config.enables(Stage::Backsolver) {
+            let scope = Scope { released: self.deciding_bytes(terms, goal), ..scope.clone() };
+            if !scope.released.is_empty() && solve(self, &scope, cheap, Stage::Backsolver) {
+                return Some(Relaxation::Backsolved);
+            }
+        }
+        scope.with_subjects = false;
+        if optimistic && solve(self, &scope, cheap, Stage::Optimistic) {
+            return Some(Relaxation::BytesOnly);
+        }
+        scope.prefix.end = Mark::START;
+        (optimistic && solve(self, &scope, budget, Stage::Optimistic)).then_some(Relaxation::GoalAlone)
+    }
+
+    /// The bytes of the conditions that choose between values in `goal`, ascending.
+    fn deciding_bytes(&mut self, terms: &Terms, goal: Term) -> Vec<Var> {
+        let parts = self.notes.walker.post_order_within(terms, &[goal], MAX_BACKSOLVED_OPERANDS, |_| true);
+        let condition = |&part: &Term| match terms.node(part) {
+            Node::Ite(condition, ..) => Some(condition),
+            // This is the normal form of a choice between one and zero.
+            Node::Unary(UnaryOp::ZeroExtend, truth)
+                if matches!(terms.node(truth), Node::Binary(..)) && terms.width(truth) == 1 =>
+            {
+                Some(truth)
+            }
+            _ => None,
+        };
+        let conditions: Vec<Term> = parts.unwrap_or_default().iter().filter_map(condition).collect();
+        self.notes.walker.vars(terms, &conditions)
+    }
+}

@@ -1,0 +1,4 @@
+//! Tests of the `solver` crate.
+
+mod properties;
+mod support;

@@ -1,0 +1,5 @@
+//! SMT-LIB 2, in and out.
+
+mod write;
+
+pub use write::Formula;
