@@ -75,9 +75,13 @@ impl Elf {
     }
 
     pub fn read(&self, section: &Section) -> Result<Vec<u8>, Cause> {
+        self.read_start(section, u64::MAX)
+    }
+
+    pub fn read_start(&self, section: &Section, limit: u64) -> Result<Vec<u8>, Cause> {
         let fits = |offset: &u64| offset.checked_add(section.size).is_some_and(|end| end <= self.length);
         let offset = section.offset.filter(fits).ok_or_else(|| Cause::damaged("a section lies outside the file"))?;
-        let mut bytes = vec![0; section.size as usize];
+        let mut bytes = vec![0; section.size.min(limit) as usize];
         self.file.read_exact_at(&mut bytes, offset)?;
         Ok(bytes)
     }

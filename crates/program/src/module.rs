@@ -92,6 +92,11 @@ impl Module {
         self.first_edge..self.first_edge + self.counters
     }
 
+    /// The counters of its functions. The section starts with one that only holds its place.
+    pub fn edge_count(&self) -> usize {
+        self.entries.iter().map(|entry| entry.counters.len()).sum()
+    }
+
     pub fn functions(&self) -> impl Iterator<Item = &Decoded> {
         self.entries.iter().filter_map(|entry| self.decode(entry))
     }

@@ -19,6 +19,9 @@ const SANITIZERS: [(&str, &str); 5] = [
     ("undefined", "__ubsan_handle_add_overflow"),
 ];
 
+/// How much of one module's read-only data is given out.
+const MAX_DATA_BYTES: u64 = 64 << 20;
+
 pub struct Program {
     path: PathBuf,
     executable: Elf,
@@ -59,11 +62,7 @@ impl Program {
         }
         let add = || {
             let slot = self.modules.get(self.modules().count()).ok_or(Cause::TooManyModules)?;
-            let module = if path == self.path {
-                Module::read(&self.executable, path.into(), first_edge)?
-            } else {
-                Module::read(&Elf::open(path)?, path.into(), first_edge)?
-            };
+            let module = self.with_elf(path, |elf| Module::read(elf, path.into(), first_edge))?;
             if module.counters > edges {
                 return Err(Cause::damaged("it is not the file that the running program loaded"));
             }
@@ -79,7 +78,7 @@ impl Program {
 
     /// The edges that exist, without the holes between modules.
     pub fn edge_count(&self) -> usize {
-        self.modules().map(|module| module.counters as usize).sum()
+        self.modules().map(Module::edge_count).sum()
     }
 
     /// None for an index in a hole, or in a function whose record is damaged.
@@ -107,6 +106,32 @@ impl Program {
         }
         let digest = self.executable.digest().map_err(|cause| cause.of(&self.path))?;
         Ok(*self.digest.get_or_init(|| digest))
+    }
+
+    /// One hash of the executable and of the libraries that have been added, wherever they lie.
+    pub fn build_digest(&self) -> Result<[u8; 32], ProgramError> {
+        let mut digests = self.read_modules(Elf::digest)?;
+        digests.push(self.digest()?);
+        digests.sort_unstable();
+        digests.dedup();
+        Ok(blake3::hash(digests.as_flattened()).into())
+    }
+
+    /// The constants and string literals of each module that has been added.
+    pub fn read_only_data(&self) -> Result<Vec<Vec<u8>>, ProgramError> {
+        let read = |elf: &Elf| elf.section(".rodata").map_or(Ok(Vec::new()), |at| elf.read_start(at, MAX_DATA_BYTES));
+        self.read_modules(read)
+    }
+
+    fn read_modules<T>(&self, read: impl Fn(&Elf) -> Result<T, Cause>) -> Result<Vec<T>, ProgramError> {
+        self.modules()
+            .map(|module| self.with_elf(&module.path, &read).map_err(|cause| cause.of(&module.path)))
+            .collect()
+    }
+
+    /// The executable stays open, and so stays the same through a rebuild.
+    fn with_elf<T>(&self, path: &Path, read: impl Fn(&Elf) -> Result<T, Cause>) -> Result<T, Cause> {
+        if path == self.path { read(&self.executable) } else { read(&Elf::open(path)?) }
     }
 
     /// The bitcode of each of the executable's translation units, before instrumentation.

@@ -53,9 +53,12 @@ fn sample(folder: &Path) -> PathBuf {
 fn edges_lead_to_their_sites_in_every_module() {
     let folder = tempfile::tempdir().unwrap();
     let path = sample(folder.path());
-    let library = [MAIN, &table_of(&[record("third", &[SiteKind::IndirectCall])])].concat();
+    let library =
+        [MAIN, ".section .rodata\n.ascii \"word\"\n", &table_of(&[record("third", &[SiteKind::IndirectCall])])]
+            .concat();
     let library = clang(folder.path(), "library.s", &library, &["-shared"]);
     let program = Program::open(&path).unwrap();
+    let alone = program.build_digest().unwrap();
     for _ in 0..2 {
         program.add_module(&path, 100, 9).unwrap();
         program.add_module(&library, 4096, 2).unwrap();
@@ -74,6 +77,8 @@ fn edges_lead_to_their_sites_in_every_module() {
     assert!(program.site(SiteIndex(105)).is_none());
     assert!([0, 99, 109, 4098, u32::MAX].iter().all(|&hole| program.edge(EdgeIndex(hole)).is_none()));
 
+    assert_ne!(program.build_digest().unwrap(), alone);
+    assert_eq!(program.read_only_data().unwrap()[1], b"word");
     assert_eq!(program.bitcode().unwrap(), [&b"ab"[..], b"c"]);
     assert_eq!(program.digest().unwrap(), *blake3::hash(&fs::read(&path).unwrap()).as_bytes());
 }
