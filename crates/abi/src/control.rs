@@ -11,6 +11,8 @@ pub const SERVE_VARIABLE: &core::ffi::CStr = c"__UNMAZE_SERVE";
 pub const SOCKET_FD: i32 = 200;
 /// The memory file that holds a [`Shared`].
 pub const MEMORY_FD: i32 = 201;
+/// The server's descriptor for writing the input file.
+pub const INPUT_FD: i32 = 203;
 /// A pipe that takes a child's standard error when the request asks for that.
 pub const CAPTURE_FD: i32 = 202;
 
@@ -252,6 +254,8 @@ pub struct TextComparison {
 pub struct Progress {
     /// The entry that is running.
     pub current: u32,
+    /// Not 0 once a harness's child has done its part of the batch, up to `current`.
+    pub resting: u32,
     pub hits: u32,
     pub crashes: u32,
     pub number_comparisons: u32,

@@ -69,7 +69,8 @@ coded_enum! {
         /// follows from the next multiple of eight; if it is 0, all of them are concrete.
         Bytes,
         /// `width / 8` bytes, little-endian, from the snapshot `a` at the 64-bit offset `b`. It
-        /// means something only while all of them lie inside the snapshot.
+        /// means something only while all of them lie inside the snapshot. `op` counts the
+        /// look-ups that lead to its address, itself included.
         Lookup,
         /// The [`TextOp`] `op` of the snapshot `a`, and of `b` and `c` where it says so.
         Text,

@@ -1,0 +1,98 @@
+//! The clang plugin: gives each function a fast, a probing and a traced body, and describes its
+//! sites in the binary.
+
+mod bodies;
+mod counters;
+mod llvm;
+mod probing;
+mod runtime;
+mod sections;
+mod survey;
+mod traced;
+
+use bodies::Bodies;
+use llvm::{Function, Module, PluginInfo};
+use runtime::Runtime;
+use unmaze_abi::link::Body;
+
+/// Marks the functions whose switches we kept from becoming look-up tables.
+const KEPT_SWITCHES: &str = "unmaze-kept-switches";
+const NO_JUMP_TABLES: &str = "no-jump-tables";
+
+/// What clang looks for in a plugin.
+#[unsafe(export_name = "llvmGetPassPluginInfo")]
+pub extern "C" fn plugin_info() -> PluginInfo {
+    llvm::plugin_info(keep_branches, instrument)
+}
+
+/// The functions to instrument. Code for another processor, and code that has been through the
+/// plugin before, has none.
+fn subjects(module: Module) -> Vec<Function> {
+    let triple = module.triple();
+    if !triple.starts_with("x86_64") || triple.ends_with("x32") || sections::are_present(module) {
+        return Vec::new();
+    }
+    let is_wanted = |function: &Function| {
+        function.is_emitted() && !function.has_attribute("naked") && !function.has_attribute("nosanitize_coverage")
+    };
+    module.functions().into_iter().filter(is_wanted).collect()
+}
+
+/// Before the optimiser: asks it to leave the source's branches visible.
+extern "C" fn keep_branches(module: Module) {
+    for function in subjects(module) {
+        function.add_attribute("optforfuzzing");
+        if function.setting(NO_JUMP_TABLES).is_none() {
+            function.set_setting(NO_JUMP_TABLES, "true");
+            function.set_setting(KEPT_SWITCHES, "");
+        }
+    }
+}
+
+/// After the optimiser, and before the sanitizers.
+extern "C" fn instrument(module: Module) {
+    let functions = subjects(module);
+    if functions.is_empty() {
+        return;
+    }
+    for function in &functions {
+        // The code generator may use jump tables again: they hide no edge.
+        if function.setting(KEPT_SWITCHES).is_some() {
+            function.remove_setting(KEPT_SWITCHES);
+            function.remove_setting(NO_JUMP_TABLES);
+        }
+    }
+    sections::embed_bitcode(module);
+    let runtime = Runtime::new(module);
+    let body_byte = sections::register_at_load(&runtime);
+
+    let mut records = Vec::new();
+    let mut bodies = Bodies::default();
+    for &function in &functions {
+        bodies::prepare(function);
+        let mut survey = survey::survey(module, function);
+        survey.record.has_all_bodies = bodies::can_be_copied(function);
+        let (counters, record) = sections::add_function(module, function, &survey.record);
+        records.push(record);
+        counters::count_edges(module, function, &survey, counters);
+        if survey.record.has_all_bodies {
+            bodies.copy(module, function, counters);
+        }
+    }
+    module.keep_from_optimiser(&records);
+
+    for copies in bodies.all() {
+        probing::instrument(&runtime, copies);
+        traced::instrument(&runtime, &bodies, copies);
+        for body in [Body::Probing, Body::Traced] {
+            bodies.link_calls(copies, body);
+        }
+    }
+    for copies in bodies.all() {
+        bodies::dispatch(module, copies, body_byte);
+    }
+    // Release builds of clang do not verify, and would turn our mistakes into wrong code.
+    if std::env::var_os("UNMAZE_VERIFY").is_some() {
+        module.verify();
+    }
+}

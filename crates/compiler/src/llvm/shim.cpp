@@ -1,0 +1,107 @@
+// Registers the plugin's two passes, and offers the few operations that LLVM's C API lacks.
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Plugins/PassPlugin.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
+
+using namespace llvm;
+
+namespace {
+
+using ModuleAction = void (*)(LLVMModuleRef);
+ModuleAction atStart, atEnd;
+
+struct UnmazePass : PassInfoMixin<UnmazePass> {
+  ModuleAction action;
+  explicit UnmazePass(ModuleAction action) : action(action) {}
+  static bool isRequired() { return true; }
+  PreservedAnalyses run(Module &module, ModuleAnalysisManager &) {
+    action(wrap(&module));
+    return PreservedAnalyses::none();
+  }
+};
+
+void registerPasses(PassBuilder &builder) {
+  builder.registerPipelineStartEPCallback(
+      [](ModulePassManager &passes, OptimizationLevel) { passes.addPass(UnmazePass(atStart)); });
+  builder.registerOptimizerLastEPCallback(
+      [](ModulePassManager &passes, OptimizationLevel, ThinOrFullLTOPhase) { passes.addPass(UnmazePass(atEnd)); });
+}
+
+} // namespace
+
+extern "C" {
+
+void unmaze_plugin_info(PassPluginLibraryInfo *info, ModuleAction start, ModuleAction end) {
+  atStart = start;
+  atEnd = end;
+  *info = {LLVM_PLUGIN_API_VERSION, "unmaze", "1", registerPasses};
+}
+
+LLVMValueRef unmaze_clone_function(LLVMValueRef function) {
+  ValueToValueMapTy map;
+  return wrap(CloneFunction(unwrap<Function>(function), map));
+}
+
+LLVMBasicBlockRef unmaze_split_before(LLVMValueRef instruction) {
+  auto *first = unwrap<Instruction>(instruction);
+  return wrap(first->getParent()->splitBasicBlock(first));
+}
+
+LLVMBasicBlockRef unmaze_split_edge(LLVMValueRef terminator, unsigned successor) {
+  return wrap(SplitKnownCriticalEdge(unwrap<Instruction>(terminator), successor));
+}
+
+bool unmaze_has_one_predecessor(LLVMBasicBlockRef block) { return unwrap(block)->getSinglePredecessor(); }
+
+bool unmaze_is_address_taken(LLVMBasicBlockRef block) { return unwrap(block)->hasAddressTaken(); }
+
+LLVMValueRef unmaze_first_insertion_point(LLVMBasicBlockRef block) {
+  return wrap(&*unwrap(block)->getFirstInsertionPt());
+}
+
+void unmaze_move_before(LLVMValueRef instruction, LLVMValueRef next) {
+  unwrap<Instruction>(instruction)->moveBefore(unwrap<Instruction>(next)->getIterator());
+}
+
+void unmaze_drop_poison_flags(LLVMValueRef instruction) {
+  unwrap<Instruction>(instruction)->dropPoisonGeneratingAnnotations();
+}
+
+bool unmaze_binds_locally(LLVMValueRef global) {
+  auto *value = unwrap<GlobalValue>(global);
+  return value->hasExactDefinition() && value->isDSOLocal();
+}
+
+// Ends `block` by passing its function's arguments on to `callee`, which has the same type.
+void unmaze_forward(LLVMBasicBlockRef block, LLVMValueRef callee) {
+  Function *from = unwrap(block)->getParent();
+  IRBuilder<> builder(unwrap(block));
+  if (DISubprogram *scope = from->getSubprogram())
+    builder.SetCurrentDebugLocation(DILocation::get(from->getContext(), 0, 0, scope));
+  SmallVector<Value *> arguments(make_pointer_range(from->args()));
+  CallInst *call = builder.CreateCall(unwrap<Function>(callee), arguments);
+  call->setCallingConv(from->getCallingConv());
+  call->setAttributes(from->getAttributes().removeFnAttributes(from->getContext()));
+  // A tail call cannot be trusted to leave structures that are passed by value in place.
+  if (from->isVarArg() || !call->hasByValArgument())
+    call->setTailCallKind(CallInst::TCK_MustTail);
+  builder.CreateRet(call->getType()->isVoidTy() ? nullptr : call);
+}
+
+void unmaze_retain(LLVMModuleRef module, LLVMValueRef *globals, size_t count, bool fromLinkerToo) {
+  ArrayRef<GlobalValue *> values(reinterpret_cast<GlobalValue **>(globals), count);
+  (fromLinkerToo ? appendToUsed : appendToCompilerUsed)(*unwrap(module), values);
+}
+
+void unmaze_add_constructor(LLVMValueRef function, int priority) {
+  auto *constructor = unwrap<Function>(function);
+  appendToGlobalCtors(*constructor->getParent(), constructor, priority, constructor);
+}
+
+void unmaze_mark_cold_section(LLVMValueRef function) { unwrap<Function>(function)->setSectionPrefix("unlikely"); }
+
+} // extern "C"

@@ -1,0 +1,104 @@
+//! The data that the plugin adds to an object: counters, site records, bitcode and registration.
+
+use crate::{
+    llvm::{Builder, Function, Global, Linkage, Module, Value},
+    runtime::Runtime,
+};
+use unmaze_abi::{VERSION, control::PAGE_BYTES, hooks::Hook, link, table};
+
+const BODY_BYTE: &str = "__unmaze_module_body";
+/// The constructor, and the comdat of all that exists once in each ELF object.
+const CONSTRUCTOR: &str = "__unmaze_module_start";
+/// Just after the sanitizers' constructors.
+const CONSTRUCTOR_PRIORITY: i32 = 2;
+
+/// Whether the module has been instrumented already.
+pub fn are_present(module: Module) -> bool {
+    module.find_global(BODY_BYTE).is_some()
+}
+
+/// Stores the module as it is now, for the executor.
+pub fn embed_bitcode(module: Module) {
+    let bitcode = module.bitcode();
+    let contents = module.bytes(&[&(bitcode.len() as u64).to_le_bytes()[..], &bitcode].concat());
+    let global = module.add_global("unmaze.bitcode", contents.ty(), Linkage::LLVMPrivateLinkage);
+    global.initialise_constant(contents);
+    global.place(link::BITCODE_SECTION, 1);
+    module.keep_from_linker(&[global]);
+}
+
+/// Adds what makes the ELF object known to the runtime, and returns the address of the byte that
+/// chooses its body.
+pub fn register_at_load(runtime: &Runtime) -> Value {
+    let module = runtime.module;
+    let share = |global: Global| {
+        global.hide();
+        module.set_comdat(global, CONSTRUCTOR);
+        global
+    };
+    let zeroed = |name: &str, bytes: u64| {
+        let ty = module.int(8).array(bytes);
+        let global = share(module.add_global(name, ty, Linkage::LLVMLinkOnceODRLinkage));
+        global.initialise(ty.zero());
+        global
+    };
+    let bound = |end: &str| {
+        let name = format!("__{end}_{}", link::COUNTER_SECTION);
+        let global = module.add_global(&name, module.int(8), Linkage::LLVMExternalWeakLinkage);
+        global.hide();
+        global.0
+    };
+
+    // Linkers lay these sections out in the order in which they first meet them.
+    let [before, after] = link::PADDING_SECTIONS;
+    let padding = [
+        ("__unmaze_module_before", before, PAGE_BYTES, PAGE_BYTES),
+        ("__unmaze_module_counter", link::COUNTER_SECTION, 1, 1),
+        ("__unmaze_module_after", after, 1, PAGE_BYTES),
+    ]
+    .map(|(name, section, bytes, alignment)| {
+        let global = zeroed(name, bytes as u64);
+        global.place(section, alignment as u32);
+        global
+    });
+    module.keep_from_optimiser(&padding);
+    let body = zeroed(BODY_BYTE, 1).0;
+
+    let version = module.int(64).constant(VERSION.into());
+    let fields = module.packed(&[version, body, bound("start"), bound("stop"), padding[0].0, padding[2].0]);
+    let registration = share(module.add_global("__unmaze_module", fields.ty(), Linkage::LLVMLinkOnceODRLinkage));
+    registration.initialise_constant(fields);
+    registration.align(8);
+
+    let constructor = module.function(CONSTRUCTOR, module.void().function(&[]), Linkage::LLVMLinkOnceODRLinkage);
+    share(constructor.global());
+    constructor.add_attribute("nounwind");
+    let [entry, present, done] = [(); 3].map(|()| constructor.append_block());
+    let builder = Builder::new(module);
+    builder.at_end(entry).branch(builder.is_not_zero(runtime.function(Hook::Register).0), present, done);
+    runtime.call(builder.at_end(present), Hook::Register, &[registration.0]);
+    builder.jump(done);
+    builder.at_end(done).return_void();
+    constructor.run_at_load(CONSTRUCTOR_PRIORITY);
+    body
+}
+
+/// Adds a function's counters and its record, which the linker keeps or drops together with it.
+/// Returns the address of the counters, and the record.
+pub fn add_function(module: Module, function: Function, description: &table::Function) -> (Value, Global) {
+    let ty = module.int(8).array(description.counters.into());
+    let counters = module.add_global("unmaze.counters", ty, Linkage::LLVMPrivateLinkage);
+    counters.initialise(ty.zero());
+    counters.place(link::COUNTER_SECTION, 1);
+    counters.join_comdat_of(function.global());
+
+    let body = description.encode();
+    let word = |value: u32| module.int(32).constant(value.into());
+    let contents = |distance| module.packed(&[word(VERSION), word(body.len() as u32), distance, module.bytes(&body)]);
+    let record = module.add_global("unmaze.record", contents(word(0)).ty(), Linkage::LLVMPrivateLinkage);
+    record.initialise_constant(contents(module.distance(record, counters)));
+    record.place(link::TABLE_SECTION, 1);
+    record.join_comdat_of(function.global());
+    module.associate(record, counters);
+    (counters.0, record)
+}

@@ -1,0 +1,24 @@
+//! Starts, limits and kills the target; runs batches; returns results and traces.
+//!
+//! A [`Target`] is shared by all workers. Each has a [`Runner`], which drives one fork server.
+
+mod batch;
+mod error;
+mod memory;
+mod outcome;
+mod runner;
+mod server;
+mod stop;
+mod target;
+mod trace;
+
+pub use batch::Batch;
+pub use error::RunnerError;
+pub use outcome::{Comparisons, Crash, Diagnosis, Execution, Executions, Frame, Outcome, signal_name};
+pub use runner::{Limits, Report, Runner};
+pub use stop::Stop;
+pub use target::{Module, Target};
+pub use trace::{Loss, Trace, TraceOptions};
+
+/// The most bytes that one input can have.
+pub const MAX_INPUT_BYTES: usize = unmaze_abi::control::MAX_BATCH_BYTES;

@@ -1,0 +1,295 @@
+//! Runs inputs through one fork server, and replaces the server when it dies.
+
+use crate::{
+    Batch, Comparisons, Crash, Diagnosis, Executions, Outcome, RunnerError, Stop, Target, Trace, TraceOptions,
+    memory::{Memory, first, unpadded},
+    server::{Server, Silence},
+};
+use std::{io, path::PathBuf, sync::Arc, time::Duration};
+use tempfile::TempDir;
+use unmaze_abi::{
+    control::{self, MAX_PATH_BYTES, Request, RequestFlags},
+    link::Body,
+};
+
+/// What a server may take beyond its limits before it is given up for stuck.
+const GRACE: Duration = Duration::from_secs(10);
+/// The memory file system that most systems have, where writing an input costs least.
+const FAST_FOLDER: &str = "/dev/shm";
+
+/// The limits on one execution.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub timeout: Duration,
+    /// Resident bytes.
+    pub memory: u64,
+    /// Whether a harness gets a new process for each input.
+    pub isolate: bool,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { timeout: Duration::from_secs(1), memory: 2 << 30, isolate: false }
+    }
+}
+
+/// Which hits an execution reports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Report {
+    /// Those whose bucket is not known. After a normal end, they are known to this runner.
+    News,
+    AllHits,
+}
+
+pub struct Runner {
+    target: Arc<Target>,
+    stop: Stop,
+    /// Absent after it died or was stopped in the middle of a batch.
+    server: Option<Server>,
+    memory: Arc<Memory>,
+    input_path: PathBuf,
+    _input_folder: TempDir,
+    /// The modules that this runner's target has announced, and those that it was told of.
+    announced: u32,
+    placed: Vec<control::Module>,
+    is_harness: bool,
+    wants_new_child: bool,
+    single: Batch,
+}
+
+impl Runner {
+    /// Starts the target. Call it on a thread that outlives the target's start-up.
+    pub fn start(target: &Arc<Target>, stop: Stop) -> Result<Self, RunnerError> {
+        let mut folder = tempfile::Builder::new();
+        let folder = folder.prefix("unmaze-");
+        let folder = folder.tempdir_in(FAST_FOLDER).or_else(|_| folder.tempdir());
+        let folder = folder.map_err(RunnerError::system("make a temporary folder for inputs"))?;
+        let mut runner = Self {
+            target: target.clone(),
+            stop,
+            server: None,
+            memory: Arc::new(Memory::new().map_err(RunnerError::system("make shared memory"))?),
+            input_path: folder.path().join("input"),
+            _input_folder: folder,
+            announced: 0,
+            placed: Vec::new(),
+            is_harness: false,
+            wants_new_child: false,
+            single: Batch::default(),
+        };
+        runner.restart()?;
+        Ok(runner)
+    }
+
+    fn restart(&mut self) -> Result<(), RunnerError> {
+        self.memory.write(|shared| shared.announced.count = 0);
+        let server = Server::start(&self.target, &self.memory, &self.input_path, &self.stop)?;
+        self.is_harness = server.greeting.is_harness != 0;
+        self.server = Some(server);
+        // No input has run yet, so these announcements can be believed.
+        for module in first(&self.memory.read().announced.modules, self.memory.read().announced.count) {
+            self.target.place(unpadded(&module.path), module.edges)?;
+        }
+        self.adopt_modules();
+        let edge_limit = self.edge_limit();
+        self.memory.write(|shared| shared.counters.0[..edge_limit].fill(0));
+        if self.placed.is_empty() {
+            Err(RunnerError::NotInstrumented(self.target.program().to_owned()))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Takes over the target's list of modules. Returns whether it has grown.
+    fn adopt_modules(&mut self) -> bool {
+        let before = self.placed.len();
+        self.announced = self.memory.read().announced.count;
+        self.placed.extend(self.target.modules().iter().skip(before).map(|module| {
+            let mut path = [0; MAX_PATH_BYTES];
+            path[..module.loaded_as.len()].copy_from_slice(&module.loaded_as);
+            control::Module { path, edges: module.edges, first_edge: module.first_edge }
+        }));
+        self.placed.len() > before
+    }
+
+    /// Places the libraries that the last batch opened. Returns whether there were any.
+    fn place_opened_libraries(&mut self) -> bool {
+        let announced = &self.memory.read().announced;
+        if announced.count == self.announced {
+            return false;
+        }
+        // A list that cannot be placed was scribbled on, and is of no account.
+        for module in first(&announced.modules, announced.count) {
+            _ = self.target.place(unpadded(&module.path), module.edges);
+        }
+        self.adopt_modules()
+    }
+
+    pub fn target(&self) -> &Arc<Target> {
+        &self.target
+    }
+
+    /// Whether the program is a libFuzzer harness, and has no `main` of its own.
+    pub fn is_harness(&self) -> bool {
+        self.is_harness
+    }
+
+    /// The threads that the program's start-up left running, which the children do not have.
+    pub fn threads_lost(&self) -> u32 {
+        self.server.as_ref().map_or(0, |server| server.greeting.threads.saturating_sub(1))
+    }
+
+    /// One past the highest edge that this runner can report. It grows when a library is opened.
+    pub fn edge_limit(&self) -> usize {
+        self.placed.last().map_or(0, |last| (last.first_edge + last.edges) as usize)
+    }
+
+    /// Sets, for each edge, the buckets that are no news. The target can spoil its copy, so this
+    /// should be called again now and then.
+    pub fn set_known(&mut self, buckets: &[u8]) {
+        let edge_limit = self.edge_limit();
+        let (given, rest) = (buckets.len().min(edge_limit), ..edge_limit);
+        self.memory.write(|shared| {
+            shared.known.0[..given].copy_from_slice(&buckets[..given]);
+            shared.known.0[rest][given..].fill(0);
+        });
+    }
+
+    /// Has the next batch of a harness start in a new process.
+    pub fn recycle(&mut self) {
+        self.wants_new_child = true;
+    }
+
+    /// Runs the inputs of a batch in the fast body, in order, until `batch_time` has passed.
+    pub fn run(
+        &mut self,
+        batch: &Batch,
+        report: Report,
+        limits: &Limits,
+        batch_time: Duration,
+    ) -> Result<Executions, RunnerError> {
+        let flags = if report == Report::AllHits { RequestFlags::ALL_HITS } else { 0 };
+        self.execute(batch, Body::Fast, flags, limits, batch_time)
+    }
+
+    /// Runs one input in the probing body.
+    pub fn probe(&mut self, input: &[u8], limits: &Limits) -> Result<Comparisons, RunnerError> {
+        let executions = self.execute_one(input, Body::Probing, 0, limits)?;
+        Ok(Comparisons::read(self.memory.read(), executions.get(0), self.edge_limit()))
+    }
+
+    /// Runs one input in the fast body of a process that has run no other.
+    pub fn diagnose(&mut self, input: &[u8], limits: &Limits) -> Result<Diagnosis, RunnerError> {
+        let executions = self.execute_one(input, Body::Fast, RequestFlags::ISOLATE | RequestFlags::CAPTURE, limits)?;
+        let (execution, stderr) =
+            (executions.get(0), self.server.as_mut().map(|server| std::mem::take(&mut server.captured)));
+        let (outcome, hits) = (execution.outcome.clone(), execution.hits.to_vec());
+        Ok(Diagnosis { outcome, duration: execution.duration, hits, stderr: stderr.unwrap_or_default() })
+    }
+
+    /// Runs one input in the traced body. The trace is good until this runner makes another.
+    pub fn trace(&mut self, input: &[u8], options: &TraceOptions, limits: &Limits) -> Result<Trace, RunnerError> {
+        loop {
+            let edge_limit = self.edge_limit();
+            self.memory.write(|shared| options.prepare(&mut shared.trace));
+            let executions = self.execute_one(input, Body::Traced, 0, limits)?;
+            if self.edge_limit() == edge_limit {
+                return Ok(Trace::read(self.memory.clone(), options, executions.get(0), &self.target, self.is_harness));
+            }
+        }
+    }
+
+    fn execute_one(
+        &mut self,
+        input: &[u8],
+        body: Body,
+        flags: u32,
+        limits: &Limits,
+    ) -> Result<Executions, RunnerError> {
+        let mut batch = std::mem::take(&mut self.single);
+        batch.clear();
+        if !batch.push(input) {
+            return Err(RunnerError::InputTooLarge(input.len()));
+        }
+        let executions = self.execute(&batch, body, flags | RequestFlags::ALL_HITS, limits, Duration::ZERO);
+        self.single = batch;
+        executions
+    }
+
+    fn execute(
+        &mut self,
+        batch: &Batch,
+        body: Body,
+        flags: u32,
+        limits: &Limits,
+        batch_time: Duration,
+    ) -> Result<Executions, RunnerError> {
+        if batch.is_empty() {
+            return Ok(Executions::default());
+        }
+        let wanted = [
+            (limits.isolate, RequestFlags::ISOLATE),
+            (std::mem::take(&mut self.wants_new_child), RequestFlags::RECYCLE),
+            (!self.target.takes_path(), RequestFlags::STDIN),
+        ];
+        let mut request = Request {
+            inputs: batch.len() as u32,
+            body: body as u32,
+            flags: wanted.iter().filter(|(is_wanted, _)| *is_wanted).fold(flags, |all, (_, flag)| all | flag),
+            timeout_millis: limits.timeout.as_millis().try_into().unwrap_or(u32::MAX),
+            batch_micros: batch_time.as_micros().try_into().unwrap_or(u64::MAX),
+            memory_bytes: limits.memory,
+        };
+        let patience = batch_time.saturating_add(limits.timeout.saturating_mul(2)).saturating_add(GRACE);
+        let mut has_failed = false;
+        loop {
+            match self.ask(batch, &request, patience)? {
+                // The edges of a library that was only now placed were not counted.
+                Ok(_) if self.place_opened_libraries() && body != Body::Traced => {}
+                Ok(finished) => {
+                    return Ok(Executions::read(self.memory.read(), finished, self.edge_limit(), &self.target));
+                }
+                Err(Silence::Stopped) => return Err(RunnerError::Stopped),
+                // Any input may have done it. The first runs alone, and the caller offers the rest again.
+                Err(_) if !has_failed => (has_failed, request.inputs) = (true, 1),
+                Err(Silence::Late) => return Ok(Executions::fatal(Outcome::TimedOut)),
+                Err(Silence::Dead) => {
+                    let crash = Crash { signal: libc::SIGKILL, ..Crash::default() };
+                    return Ok(Executions::fatal(Outcome::Crashed(Box::new(crash))));
+                }
+            }
+        }
+    }
+
+    /// Sends one request, and returns how many of its inputs were run.
+    fn ask(
+        &mut self,
+        batch: &Batch,
+        request: &Request,
+        patience: Duration,
+    ) -> Result<Result<u32, Silence>, RunnerError> {
+        if self.stop.is_raised() {
+            return Err(RunnerError::Stopped);
+        }
+        if self.server.is_none() {
+            self.restart()?;
+        }
+        self.memory.write(|shared| {
+            shared.entries[..batch.entries.len()].copy_from_slice(&batch.entries);
+            shared.input_bytes[..batch.bytes.len()].copy_from_slice(&batch.bytes);
+            shared.placed.modules[..self.placed.len()].copy_from_slice(&self.placed);
+            shared.placed.count = self.placed.len() as u32;
+        });
+        let Some(server) = &mut self.server else { return Ok(Err(Silence::Dead)) };
+        match server.ask(request, patience, &self.stop) {
+            Ok(reply) if reply.finished == 0 => Err(RunnerError::system("give the target its input or a process")(
+                io::Error::from_raw_os_error(reply.error),
+            )),
+            Ok(reply) => Ok(Ok(reply.finished.min(request.inputs))),
+            Err(silence) => {
+                self.server = None;
+                Ok(Err(silence))
+            }
+        }
+    }
+}

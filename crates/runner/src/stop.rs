@@ -1,0 +1,41 @@
+//! The wish to end a run, from a deadline or from any thread.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+/// Its clones are raised together.
+#[derive(Clone, Default)]
+pub struct Stop {
+    raised: Arc<AtomicBool>,
+    deadline: Option<Instant>,
+}
+
+impl Stop {
+    pub fn new(deadline: Option<Instant>) -> Self {
+        Self { raised: Arc::default(), deadline }
+    }
+
+    /// A signal handler may call this.
+    pub fn raise(&self) {
+        self.raised.store(true, Ordering::Relaxed);
+    }
+
+    /// The flag that [`Self::raise`] sets, for libraries that handle signals.
+    pub fn flag(&self) -> Arc<AtomicBool> {
+        self.raised.clone()
+    }
+
+    pub fn is_raised(&self) -> bool {
+        self.raised.load(Ordering::Relaxed) || self.time_left().is_some_and(|left| left.is_zero())
+    }
+
+    /// The time until the deadline, if there is one.
+    pub fn time_left(&self) -> Option<Duration> {
+        self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
+    }
+}

@@ -1,0 +1,161 @@
+//! The program under test, and the edge indices that all its runners share.
+
+use crate::RunnerError;
+use std::{
+    env,
+    ffi::{OsStr, OsString},
+    os::unix::ffi::{OsStrExt, OsStringExt},
+    path::{Path, PathBuf},
+    sync::Mutex,
+};
+use unmaze_abi::control::{MAX_EDGES, MAX_MODULES, PAGE_BYTES};
+
+const PLACEHOLDER: &[u8] = b"@@";
+
+/// Options that a sanitizer needs to serve us, and those that the user's own may override.
+/// Later options win.
+const SANITIZER_OPTIONS: [(&str, &str, &str); 3] = [
+    (
+        "ASAN_OPTIONS",
+        "detect_leaks=0:allocator_may_return_null=1:malloc_context_size=0:detect_odr_violation=0",
+        "abort_on_error=1",
+    ),
+    ("UBSAN_OPTIONS", "halt_on_error=1:report_error_type=1", "abort_on_error=1"),
+    ("MSAN_OPTIONS", "halt_on_error=1:allocator_may_return_null=1", "abort_on_error=1"),
+];
+
+/// An instrumented ELF object, with its range of edges.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Module {
+    pub path: PathBuf,
+    pub first_edge: u32,
+    pub edges: u32,
+    /// The name by which the target's loader knows it.
+    pub(crate) loaded_as: Vec<u8>,
+}
+
+pub struct Target {
+    program: PathBuf,
+    arguments: Vec<OsString>,
+    modules: Mutex<Vec<Module>>,
+}
+
+impl Target {
+    /// A `program` with no slash in its name is looked for on the `PATH`, and then here.
+    pub fn new(program: &Path, arguments: &[OsString]) -> Result<Self, RunnerError> {
+        let folders =
+            if program.components().count() == 1 { env::var_os("PATH").unwrap_or_default() } else { OsString::new() };
+        let found = env::split_paths(&folders)
+            .map(|folder| folder.join(program))
+            .chain([program.to_owned()])
+            .find(|path| path.is_file());
+        let program = found
+            .and_then(|path| std::path::absolute(path).ok())
+            .ok_or_else(|| RunnerError::NotFound(program.to_owned()))?;
+        Ok(Self { program, arguments: arguments.to_vec(), modules: Mutex::default() })
+    }
+
+    /// The executable's absolute path.
+    pub fn program(&self) -> &Path {
+        &self.program
+    }
+
+    /// The arguments as they were given.
+    pub fn arguments(&self) -> &[OsString] {
+        &self.arguments
+    }
+
+    /// Whether an argument has `@@`.
+    pub fn takes_path(&self) -> bool {
+        self.arguments
+            .iter()
+            .any(|argument| argument.as_bytes().windows(PLACEHOLDER.len()).any(|pair| pair == PLACEHOLDER))
+    }
+
+    /// The arguments, with `input` for each `@@`.
+    pub fn arguments_for(&self, input: &Path) -> Vec<OsString> {
+        let fill = |argument: &OsString| {
+            let (mut filled, mut rest) = (Vec::new(), argument.as_bytes());
+            while let Some(at) = rest.windows(PLACEHOLDER.len()).position(|pair| pair == PLACEHOLDER) {
+                filled.extend_from_slice(&rest[..at]);
+                filled.extend_from_slice(input.as_os_str().as_bytes());
+                rest = &rest[at + PLACEHOLDER.len()..];
+            }
+            OsString::from_vec([&filled, rest].concat())
+        };
+        self.arguments.iter().map(fill).collect()
+    }
+
+    /// The variables that the target gets beside our own environment.
+    pub fn environment(&self) -> Vec<(&'static str, OsString)> {
+        let merged = SANITIZER_OPTIONS.map(|(name, defaults, required)| {
+            // We name the frames ourselves, and only once for each finding.
+            let mut options = OsString::from(format!("symbolize=0:{defaults}:"));
+            options.push(env::var_os(name).unwrap_or_default());
+            options.push(format!(":{required}"));
+            (name, options)
+        });
+        let mut variables = merged.to_vec();
+        // Otherwise each child would bind the same symbols again.
+        if env::var_os("LD_BIND_LAZY").is_none() {
+            variables.push(("LD_BIND_NOW", "1".into()));
+        }
+        variables
+    }
+
+    /// The modules that any runner has seen so far, in the order of their edges.
+    pub fn modules(&self) -> Vec<Module> {
+        self.modules.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).clone()
+    }
+
+    /// The file that the target's loader calls `loaded_as`.
+    pub(crate) fn object_path(&self, loaded_as: &[u8]) -> PathBuf {
+        if loaded_as.is_empty() { self.program.clone() } else { OsStr::from_bytes(loaded_as).into() }
+    }
+
+    /// Gives a module its edges, unless it has them. A name that is no file was scribbled.
+    pub(crate) fn place(&self, loaded_as: &[u8], edges: u32) -> Result<(), RunnerError> {
+        let mut modules = self.modules.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let path = self.object_path(loaded_as);
+        if let Some(known) = modules.iter().find(|module| module.loaded_as == loaded_as) {
+            return if known.edges == edges { Ok(()) } else { Err(RunnerError::Changed(path)) };
+        }
+        if edges == 0 || !path.is_file() {
+            return Ok(());
+        }
+        let first_edge =
+            modules.last().map_or(0, |last| (last.first_edge + last.edges).next_multiple_of(PAGE_BYTES as u32));
+        if modules.len() == MAX_MODULES || first_edge as usize + edges as usize > MAX_EDGES {
+            return Err(RunnerError::TooLarge);
+        }
+        modules.push(Module { path, first_edge, edges, loaded_as: loaded_as.to_vec() });
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn target(arguments: &[&str]) -> Target {
+        Target::new(Path::new("sh"), &arguments.iter().map(OsString::from).collect::<Vec<_>>()).unwrap()
+    }
+
+    #[test]
+    fn the_placeholder_is_filled_inside_arguments() {
+        let target = target(&["-x", "@@", "--in=@@,@@", "a@b"]);
+        assert!(target.takes_path());
+        assert_eq!(target.arguments_for(Path::new("/f")), ["-x", "/f", "--in=/f,/f", "a@b"]);
+    }
+
+    #[test]
+    fn modules_start_on_pages_and_keep_their_edges() {
+        let target = target(&[]);
+        for (name, edges) in [(&b""[..], 5000), (b"/no/such/library", 7), (b"/bin/sh", 10), (b"", 5000)] {
+            target.place(name, edges).unwrap();
+        }
+        let ranges: Vec<_> = target.modules().iter().map(|module| (module.first_edge, module.edges)).collect();
+        assert_eq!(ranges, [(0, 5000), (8192, 10)]);
+        assert!(matches!(target.place(b"", 6000), Err(RunnerError::Changed(_))));
+    }
+}

@@ -1,0 +1,103 @@
+//! Turns the counters that one execution left into reported hits, and clears them.
+
+use crate::{modules, shared::shared, sys::ProcessWide};
+use core::arch::x86_64::*;
+use unmaze_abi::control::{Hit, MAX_EDGES, MAX_HITS, bucket};
+
+const BLOCK: usize = 64;
+
+static HAS_AVX2: ProcessWide<bool> = ProcessWide::new(false);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reporting {
+    All,
+    /// Only the buckets that are not known.
+    News,
+    /// The same, and from then on they are known.
+    NewsOnce,
+}
+
+pub fn detect_processor() {
+    const OS_SAVES_STATE: u32 = 1 << 27;
+    const AVX2: u32 = 1 << 5;
+    const VECTOR_STATE: u64 = 0b110;
+    *HAS_AVX2.get() = __cpuid(1).ecx & OS_SAVES_STATE != 0
+        && __cpuid_count(7, 0).ebx & AVX2 != 0
+        // SAFETY: the system has enabled the instruction, as tested above.
+        && unsafe { _xgetbv(0) } & VECTOR_STATE == VECTOR_STATE;
+}
+
+/// Whether the hits of one more execution are sure to fit.
+pub fn has_room() -> bool {
+    shared().progress.hits as usize <= MAX_HITS - MAX_EDGES
+}
+
+/// Appends the hits, and returns where they end.
+pub fn collect(reporting: Reporting) -> u32 {
+    modules::publish_private_counters();
+    modules::each_counter_array(BLOCK, |first_edge, counters| {
+        let known = &mut shared().known.0[first_edge..first_edge + counters.len()];
+        let (counters, known) = (counters.as_chunks_mut().0, known.as_chunks_mut().0);
+        if *HAS_AVX2.get() && reporting != Reporting::All {
+            // SAFETY: the processor has AVX2.
+            unsafe { collect_news(first_edge, counters, known, reporting) };
+        } else {
+            for (index, (counts, known)) in counters.iter_mut().zip(known).enumerate() {
+                report_block(first_edge + index * BLOCK, counts, known, reporting);
+            }
+        }
+    });
+    shared().progress.hits
+}
+
+/// Nearly every block has no news. Those are judged and cleared with no branch on their contents,
+/// which change with each input and so cannot be predicted.
+#[target_feature(enable = "avx2")]
+fn collect_news(first_edge: usize, counters: &mut [[u8; BLOCK]], known: &mut [[u8; BLOCK]], reporting: Reporting) {
+    let by_nibble = |shift: u32| {
+        let table: [u8; 32] = core::array::from_fn(|index| bucket(((index % 16) << shift) as u8));
+        // SAFETY: both types are 32 bytes of plain data.
+        unsafe { core::mem::transmute::<[u8; 32], __m256i>(table) }
+    };
+    let (low_buckets, high_buckets, nibble) = (by_nibble(0), by_nibble(4), _mm256_set1_epi8(15));
+    for (index, (counts, known)) in counters.iter_mut().zip(known).enumerate() {
+        let news_in = |half: usize| {
+            // SAFETY: each half is 32 bytes of a block.
+            let (counts, known) = unsafe {
+                (_mm256_loadu_si256(counts[half..].as_ptr().cast()), _mm256_loadu_si256(known[half..].as_ptr().cast()))
+            };
+            let low = _mm256_shuffle_epi8(low_buckets, _mm256_and_si256(counts, nibble));
+            let high = _mm256_shuffle_epi8(high_buckets, _mm256_and_si256(_mm256_srli_epi16::<4>(counts), nibble));
+            // A high nibble's bucket is above that of any low one.
+            _mm256_andnot_si256(known, _mm256_max_epu8(low, high))
+        };
+        let news = _mm256_or_si256(news_in(0), news_in(32));
+        if _mm256_testz_si256(news, news) == 0 {
+            report_block(first_edge + index * BLOCK, counts, known, reporting);
+        }
+        *counts = [0; BLOCK];
+    }
+}
+
+#[inline(never)]
+fn report_block(first_edge: usize, counts: &mut [u8; BLOCK], known: &mut [u8; BLOCK], reporting: Reporting) {
+    let memory = shared();
+    for (word, bytes) in counts.as_chunks_mut::<8>().0.iter_mut().enumerate() {
+        let mut rest = u64::from_le_bytes(core::mem::take(bytes));
+        while rest != 0 {
+            let shift = rest.trailing_zeros() & !7;
+            let (index, count) = (word * 8 + shift as usize / 8, (rest >> shift) as u8);
+            rest &= !(0xff << shift);
+            if reporting != Reporting::All && known[index] & bucket(count) != 0 {
+                continue;
+            }
+            if reporting == Reporting::NewsOnce {
+                known[index] |= bucket(count);
+            }
+            if let Some(slot) = memory.hits.get_mut(memory.progress.hits as usize) {
+                *slot = Hit::new((first_edge + index) as u32, count);
+                memory.progress.hits += 1;
+            }
+        }
+    }
+}

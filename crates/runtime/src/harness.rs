@@ -1,0 +1,90 @@
+//! The libFuzzer interface: starts a harness, and runs files through it when there is no host.
+
+use crate::{server, sys};
+use core::ffi::{CStr, c_char, c_int};
+
+pub type TestOne = unsafe extern "C" fn(*const u8, usize) -> c_int;
+type Initialize = unsafe extern "C" fn(*mut c_int, *mut *mut *mut c_char) -> c_int;
+
+/// Gives `test_one` a copy of `input` in a block of just its size, so that a sanitizer sees reads
+/// past its end. `prepare` sees the copy first. Returns whether the input may be kept.
+#[inline]
+pub fn run_one(test_one: TestOne, input: &[u8], prepare: impl FnOnce(*const u8)) -> bool {
+    let copy: *mut u8 = c!(libc::malloc(input.len())).cast();
+    if copy.is_null() && !input.is_empty() {
+        c!(libc::abort());
+    }
+    c!(libc::memcpy(copy.cast(), input.as_ptr().cast(), input.len()));
+    prepare(copy);
+    let verdict = c!(test_one(copy, input.len()));
+    c!(libc::free(copy.cast()));
+    verdict != -1
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __unmaze_run_driver(count: &mut c_int, arguments: &mut *mut *mut c_char, test_one: TestOne) -> c_int {
+    // SAFETY: the symbol is absent, or the function that libFuzzer's interface describes.
+    if let Some(initialize) =
+        unsafe { core::mem::transmute::<*const (), Option<Initialize>>(weak_symbol!("LLVMFuzzerInitialize")) }
+    {
+        c!(initialize(count, arguments));
+    }
+    server::serve(Some(test_one));
+
+    // SAFETY: these are `main`'s arguments.
+    let words = (1..*count as usize).map(|index| unsafe { CStr::from_ptr(*arguments.add(index)) });
+    let mut paths = words.filter(|word| !word.to_bytes().starts_with(b"-")).peekable();
+    if paths.peek().is_none() {
+        sys::report(format_args!(
+            "This is a fuzzing harness. Give it files to run, or fuzz it: unmaze fuzz -o OUT -- PROGRAM"
+        ));
+        return 2;
+    }
+    c_int::from(!paths.all(|path| run_path(test_one, path)))
+}
+
+/// Runs a file, or each file under a folder. Returns whether all could be read.
+fn run_path(test_one: TestOne, path: &CStr) -> bool {
+    let folder = c!(libc::opendir(path.as_ptr()));
+    if folder.is_null() {
+        return run_file(test_one, path);
+    }
+    let mut all_read = true;
+    while let Some(entry) = c!(libc::readdir(folder).as_ref()) {
+        let name = c!(CStr::from_ptr(entry.d_name.as_ptr())).to_bytes();
+        if !name.starts_with(b".") {
+            let mut inner = sys::Text::<{ libc::PATH_MAX as usize }>::new();
+            [path.to_bytes(), b"/", name].iter().for_each(|part| inner.push(part));
+            all_read &= run_path(test_one, inner.as_c_str());
+        }
+    }
+    c!(libc::closedir(folder));
+    all_read
+}
+
+fn run_file(test_one: TestOne, path: &CStr) -> bool {
+    let file = c!(libc::open(path.as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC));
+    let (mut buffer, mut length, mut capacity) = (core::ptr::null_mut::<u8>(), 0, 0);
+    let outcome = loop {
+        if length == capacity {
+            capacity = 2 * capacity + 4096;
+            buffer = c!(libc::realloc(buffer.cast(), capacity)).cast();
+        }
+        if file < 0 || buffer.is_null() {
+            break -1;
+        }
+        match c!(libc::read(file, buffer.add(length).cast(), capacity - length)) {
+            got @ 1.. => length += got as usize,
+            end => break end,
+        }
+    };
+    if outcome < 0 {
+        c!(libc::perror(path.as_ptr()));
+    }
+    c!(libc::close(file));
+    if outcome == 0 {
+        run_one(test_one, c!(core::slice::from_raw_parts(buffer, length)), |_| {});
+    }
+    c!(libc::free(buffer.cast()));
+    outcome == 0
+}

@@ -1,0 +1,137 @@
+//! Models of the C library, by topic.
+//!
+//! The traced body asks before each call whether its target has a model, so the fast body pays
+//! nothing and no symbol of the program is replaced. A model calls the real function, which may be
+//! a sanitizer's interceptor, and then labels what that did.
+
+/// Registers one model for functions that share a C signature.
+///
+/// In the body, `call` is the [`Call`], and `real` calls whichever of them the program asked for.
+macro_rules! model {
+    ($($name:literal)|+, |$call:ident, $real:ident $(, $argument:ident: $ty:ty)*| -> $result:ty $body:block) => {{
+        extern "C" fn model($($argument: $ty),*) -> $result {
+            let $call = &mut $crate::models::Call::begin();
+            let (function, return_address) = ($call.function, $crate::trace::thread::return_address());
+            let $real = |$($argument: $ty),*| -> $result {
+                // SAFETY: the program made this very call, with this signature.
+                let result = unsafe { core::mem::transmute::<usize, unsafe extern "C" fn($($ty),*) -> $result>(function)($($argument),*) };
+                // The function may have called back into the program.
+                $crate::trace::thread::set_return_address(return_address);
+                result
+            };
+            let result = $body;
+            $call.finish();
+            result
+        }
+        let signature = const {
+            use $crate::models::Scalar;
+            unmaze_abi::hooks::Signature::new(<$result>::WIDTHS, &[$(<$ty>::WIDTHS[0]),*])
+        };
+        $($crate::models::add(weak_symbol!($name) as usize, signature, model as *const () as usize);)+
+    }};
+}
+
+mod allocation;
+mod comparisons;
+mod copies;
+mod descriptors;
+mod streams;
+
+use crate::{
+    sys::ProcessWide,
+    trace::{expression::Labelled, thread},
+};
+use unmaze_abi::{hooks::Signature, trace::Label};
+
+const SLOTS: usize = 1024;
+const MAX_ARGUMENTS: usize = 8;
+
+#[derive(Clone, Copy)]
+struct Entry {
+    function: usize,
+    signature: Signature,
+    model: usize,
+}
+
+/// A hash table with linear probing, in which function 0 marks a free slot.
+static MODELS: ProcessWide<[Entry; SLOTS]> =
+    ProcessWide::new([Entry { function: 0, signature: Signature(0), model: 0 }; SLOTS]);
+
+pub fn begin() {
+    allocation::register();
+    comparisons::register();
+    copies::register();
+    descriptors::register();
+    streams::register();
+}
+
+/// The slot that has `function`, or else the free one that it would get.
+#[inline]
+fn slot_of(function: usize) -> &'static mut Entry {
+    let mut slot = function.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 54;
+    while ![0, function].contains(&MODELS.get()[slot % SLOTS].function) {
+        slot += 1;
+    }
+    &mut MODELS.get()[slot % SLOTS]
+}
+
+fn add(function: usize, signature: Signature, model: usize) {
+    if function != 0 {
+        *slot_of(function) = Entry { function, signature, model };
+    }
+}
+
+/// The model of the function at an address, if it has one and is called as its C signature says.
+#[inline]
+pub fn find(function: usize, signature: Signature) -> Option<usize> {
+    let entry = slot_of(function);
+    (entry.function != 0 && entry.signature == signature).then_some(entry.model)
+}
+
+/// A C type, by the widths of its scalars.
+trait Scalar {
+    const WIDTHS: &[u32];
+}
+
+macro_rules! scalars {
+    ($($ty:ty: $widths:expr),*) => { $(impl Scalar for $ty { const WIDTHS: &[u32] = $widths; })* };
+}
+scalars!((): &[], i32: &[32], u32: &[32], i64: &[64], u64: &[64], isize: &[64], usize: &[64]);
+
+/// One call of a model. Pointers are plain addresses here.
+struct Call {
+    function: usize,
+    identity: u64,
+    arguments: [Label; MAX_ARGUMENTS],
+    result: Label,
+}
+
+impl Call {
+    #[inline]
+    fn begin() -> Self {
+        let thread = thread::current();
+        let arguments = core::array::from_fn(|index| thread.frame.labels[index]);
+        Self {
+            function: thread.modelled,
+            identity: core::mem::take(&mut thread.frame.callee),
+            arguments,
+            result: Label::CONCRETE,
+        }
+    }
+
+    /// The label of an argument.
+    fn label(&self, index: usize) -> Label {
+        self.arguments[index]
+    }
+
+    /// A 64-bit argument with its label.
+    fn word(&self, index: usize, value: usize) -> Labelled {
+        Labelled::word(self.label(index), value as u64)
+    }
+
+    #[inline]
+    fn finish(&self) {
+        let frame = &mut thread::current().frame;
+        (frame.returner, frame.labels[0]) = (self.identity, self.result);
+    }
+}

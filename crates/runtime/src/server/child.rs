@@ -1,0 +1,97 @@
+//! What a child of the server does: one run of `main`, or batch after batch of a harness.
+
+use super::{body_of, input_of, may_go_on, record};
+use crate::{
+    harness::{self, TestOne},
+    modules, probe,
+    shared::{atomic, shared},
+    sys::{self, ProcessWide},
+    trace::{self, input::FileIdentity},
+};
+use core::sync::atomic::Ordering;
+use unmaze_abi::{control::*, link::Body};
+
+/// Memory takes time to touch, so only an execution that took this long can have passed the limit.
+const NANOS_TO_FILL_MEMORY: u64 = 500_000;
+
+/// Whether this process was forked by the harness, and not by the server.
+static IS_HARNESS_FORK: ProcessWide<bool> = ProcessWide::new(false);
+
+/// Gives up the server's descriptors.
+pub fn detach(request: &Request) {
+    if request.flags & RequestFlags::CAPTURE != 0 {
+        c!(libc::dup2(CAPTURE_FD, 2));
+    }
+    if c!(libc::syscall(libc::SYS_close_range, SOCKET_FD, INPUT_FD, 0)) != 0 {
+        (SOCKET_FD..=INPUT_FD).for_each(|descriptor| _ = c!(libc::close(descriptor)));
+    }
+}
+
+pub fn enter_main(request: &Request, input_length: usize, file: FileIdentity) {
+    let body = body_of(request);
+    if body == Body::Traced {
+        trace::begin(input_length, Some(file));
+    }
+    modules::set_body(body);
+}
+
+/// Runs the entries from `first`, and then those of each later batch unless it `is_isolated`.
+pub fn run_harness(test_one: TestOne, mut request: Request, mut first: u32, is_isolated: bool) -> ! {
+    extern "C" fn note_fork() {
+        *IS_HARNESS_FORK.get() = true;
+    }
+    c!(libc::pthread_atfork(None, None, Some(note_fork)));
+    loop {
+        let is_sound = run_entries(test_one, &request, first);
+        atomic(&mut shared().progress.resting).store(1, Ordering::Release);
+        if is_isolated || !is_sound {
+            sys::exit_now(0);
+        }
+        c!(libc::raise(libc::SIGSTOP));
+        (request, first) = (shared().request, shared().progress.current);
+        modules::map_placed();
+    }
+}
+
+/// Returns whether this process can be used again.
+fn run_entries(test_one: TestOne, request: &Request, first: u32) -> bool {
+    let body = body_of(request);
+    let mut started = sys::now_nanos();
+    let deadline = started.saturating_add(request.batch_micros.saturating_mul(1000));
+    modules::set_body(body);
+    for entry in first..request.inputs.min(MAX_BATCH_INPUTS as u32) {
+        let input = input_of(entry);
+        let is_kept = harness::run_one(test_one, input, |copy| match body {
+            Body::Fast => {}
+            Body::Probing => probe::begin_execution(),
+            Body::Traced => {
+                trace::begin(input.len(), None);
+                trace::input::pass_to_harness(test_one as usize, copy);
+            }
+        });
+        if *IS_HARNESS_FORK.get() {
+            sys::exit_now(0);
+        }
+        let now = sys::now_nanos();
+        let is_bloated =
+            now - started > NANOS_TO_FILL_MEMORY && body != Body::Traced && peak_bytes() > request.memory_bytes;
+        let ending = match is_kept {
+            _ if is_bloated => Ending::OutOfMemory,
+            true => Ending::Returned,
+            false => Ending::Rejected,
+        };
+        record(request, entry, ending, 0, now - started);
+        atomic(&mut shared().progress.current).store(entry + 1, Ordering::Release);
+        if is_bloated || !may_go_on(now, deadline) {
+            return !is_bloated;
+        }
+        started = now;
+    }
+    true
+}
+
+fn peak_bytes() -> u64 {
+    let mut usage: libc::rusage = sys::blank();
+    c!(libc::getrusage(libc::RUSAGE_SELF, &mut usage));
+    usage.ru_maxrss as u64 * 1024
+}

@@ -1,0 +1,42 @@
+//! The memory that this process shares with the host.
+
+use crate::sys::ProcessWide;
+use core::{ptr, sync::atomic::AtomicU32};
+use unmaze_abi::control::{MEMORY_FD, PathBytes, Shared};
+
+static MEMORY: ProcessWide<*mut Shared> = ProcessWide::new(ptr::null_mut());
+
+/// Maps the memory. Returns whether that worked.
+pub fn attach() -> bool {
+    let access = libc::PROT_READ | libc::PROT_WRITE;
+    let start = c!(libc::mmap(ptr::null_mut(), size_of::<Shared>(), access, libc::MAP_SHARED, MEMORY_FD, 0));
+    if start == libc::MAP_FAILED {
+        return false;
+    }
+    c!(libc::close(MEMORY_FD));
+    *MEMORY.get() = start.cast();
+    true
+}
+
+pub fn is_attached() -> bool {
+    !MEMORY.get().is_null()
+}
+
+/// Only under a host. The program can overwrite all of it, so indices from it are checked.
+#[inline(always)]
+pub fn shared() -> &'static mut Shared {
+    // SAFETY: every path here starts at the server, which attaches first. The host, the server and
+    // a child take turns, with a system call between them.
+    unsafe { &mut **MEMORY.get() }
+}
+
+/// A counter that threads, or processes that run at once, use together.
+#[inline(always)]
+pub fn atomic(counter: &mut u32) -> &AtomicU32 {
+    // SAFETY: the reference is aligned, and valid for as long as the result.
+    unsafe { AtomicU32::from_ptr(counter) }
+}
+
+pub fn path_bytes(path: &[u8]) -> PathBytes {
+    core::array::from_fn(|index| path.get(index).copied().unwrap_or(0))
+}

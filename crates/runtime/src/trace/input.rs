@@ -1,0 +1,135 @@
+//! The input: which file it is, and the labels of its bytes and of its length.
+
+use super::{expression::Labelled, is_on, memory, nodes, objects, shadow, thread};
+use crate::{
+    shared::shared,
+    sys::{self, ProcessWide},
+};
+use unmaze_abi::{
+    control::MAX_BATCH_BYTES,
+    hooks::Signature,
+    trace::{ByteLabel, Label, MAX_FOCUS_RANGES, NodeKind, TraceFeatures},
+};
+
+/// What makes a file the same one under any name, descriptor or stream.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct FileIdentity {
+    device: u64,
+    inode: u64,
+}
+
+impl FileIdentity {
+    pub fn of(status: &libc::stat) -> Self {
+        Self { device: status.st_dev, inode: status.st_ino }
+    }
+}
+
+struct Input {
+    file: Option<FileIdentity>,
+    length: Labelled,
+    /// For each byte, 0 if it is unread, [`OUT_OF_FOCUS`], or its label.
+    bytes: &'static mut [u32],
+}
+
+const OUT_OF_FOCUS: u32 = u32::MAX;
+
+static INPUT: ProcessWide<Input> = ProcessWide::new(Input {
+    file: None,
+    length: Labelled { label: Label::CONCRETE, value: 0, width: 64 },
+    bytes: &mut [],
+});
+
+pub fn begin(length: usize, file: Option<FileIdentity>) {
+    let is_followed = is_on(TraceFeatures::LENGTH) && shared().trace.header.focus_ranges == 0;
+    let label = if is_followed {
+        nodes::make(NodeKind::Length, 0, 64, Label::CONCRETE, 0, length as u64)
+    } else {
+        Label::CONCRETE
+    };
+    *INPUT.get() =
+        Input { file, length: Labelled::word(label, length as u64), bytes: &mut sys::zeroed(length)[..length] };
+}
+
+pub fn length() -> Labelled {
+    INPUT.get().length
+}
+
+/// Whether `status` is the input's. If so, the program counts as having touched it.
+pub fn is_input(status: &libc::stat) -> bool {
+    let is_input = INPUT.get().file == Some(FileIdentity::of(status));
+    shared().progress.input_touched |= u32::from(is_input);
+    is_input
+}
+
+pub fn is_input_descriptor(descriptor: i32) -> bool {
+    let mut status = sys::blank();
+    INPUT.get().file.is_some()
+        && sys::keeping_errno(|| c!(libc::fstat(descriptor, &mut status))) == 0
+        && is_input(&status)
+}
+
+/// The position of a descriptor, if it is open on the input.
+pub fn position_of(descriptor: i32) -> Option<u64> {
+    is_input_descriptor(descriptor)
+        .then(|| sys::keeping_errno(|| c!(libc::lseek(descriptor, 0, libc::SEEK_CUR))).try_into().ok())?
+}
+
+fn is_in_focus(offset: usize) -> bool {
+    let header = &shared().trace.header;
+    let ranges = &header.focus[..MAX_FOCUS_RANGES.min(header.focus_ranges as usize)];
+    ranges.is_empty() || ranges.iter().any(|&[start, end]| (start..end).contains(&(offset as u32)))
+}
+
+/// The label of the byte at `offset`, which the program saw as `value`.
+#[inline]
+pub fn byte(offset: u64, value: u8) -> Labelled {
+    let (offset, memory) = (offset as usize, shared());
+    // The program may have written to the file, or pushed another byte back.
+    let is_original = memory.input_bytes[offset % MAX_BATCH_BYTES] == value;
+    let label = INPUT.get().bytes.get_mut(offset).filter(|_| is_original).map_or(OUT_OF_FOCUS, |slot| {
+        if *slot == 0 {
+            memory.trace.header.input_bytes_read = memory.trace.header.input_bytes_read.wrapping_add(1);
+            *slot = if is_in_focus(offset) {
+                nodes::make(NodeKind::Input, 0, 8, Label::CONCRETE, offset as u64, value.into()).0
+            } else {
+                0
+            };
+            *slot = if *slot == 0 { OUT_OF_FOCUS } else { *slot };
+        }
+        *slot
+    });
+    Labelled::new(Label(if label == OUT_OF_FOCUS { 0 } else { label }), value.into(), 8)
+}
+
+/// Labels `bytes` bytes at `address` as those of the input from `offset` on.
+pub fn label_memory(address: usize, offset: u64, bytes: usize) {
+    for (address, offset) in (address..address + bytes).zip(offset..) {
+        shadow::set(address, ByteLabel::new(byte(offset, memory::byte_at(address)).label, 0));
+    }
+}
+
+/// How many bytes a read of `wanted` bytes at `position` gives.
+pub fn available(position: u64, wanted: Labelled) -> Labelled {
+    let length = length();
+    let position = length.like(position);
+    let left = if position.value == 0 {
+        length
+    } else {
+        length.below(position).choose(length.like(0), length.minus(position))
+    };
+    if left.label == wanted.label && left.value == wanted.value {
+        left
+    } else {
+        left.below(wanted).choose(left, wanted)
+    }
+}
+
+/// Labels the arguments with which a harness is about to be called.
+pub fn pass_to_harness(test_one: usize, data: *const u8) {
+    let length = length();
+    label_memory(data as usize, 0, length.value as usize);
+    objects::add_block(data as usize, length.value as usize);
+    let frame = &mut thread::current().frame;
+    frame.callee = Signature::new(&[32], &[64, 64]).identity(test_one as u64);
+    (frame.labels[0], frame.labels[1]) = (Label::CONCRETE, length.label);
+}

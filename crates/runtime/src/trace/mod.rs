@@ -1,0 +1,58 @@
+//! Records a trace: the hooks of the traced body, and the state behind them.
+//!
+//! A traced run has a process to itself, so all of this state starts clean and is never freed.
+
+/// Defines a hook that may count a loss or record an event at its caller. A stub notes the return
+/// address for the thread, and jumps to the function.
+macro_rules! located_hook {
+    ($(#[$doc:meta])* $symbol:literal => $function:path) => {
+        const _: () = {
+            #[unsafe(naked)]
+            #[unsafe(export_name = $symbol)]
+            extern "C" fn stub() {
+                core::arch::naked_asm!(
+                    "mov r11, [rsp]",
+                    "mov fs:[__unmaze.return_address@TPOFF], r11",
+                    "jmp {}",
+                    sym $function,
+                )
+            }
+        };
+    };
+}
+
+mod arithmetic;
+pub mod calls;
+pub mod events;
+pub mod expression;
+pub mod input;
+mod lookup;
+pub mod memory;
+pub mod nodes;
+pub mod objects;
+mod range;
+pub mod shadow;
+pub mod snapshot;
+pub mod thread;
+
+use crate::{shared::shared, sys::ProcessWide};
+use input::FileIdentity;
+
+static FEATURES: ProcessWide<u32> = ProcessWide::new(0);
+
+/// Starts the trace of an input of `length` bytes, which the program will read from `file`.
+pub fn begin(length: usize, file: Option<FileIdentity>) {
+    *FEATURES.get() = shared().trace.header.features;
+    nodes::begin();
+    events::begin();
+    shadow::begin();
+    objects::begin();
+    input::begin(length, file);
+    crate::models::begin();
+}
+
+/// Whether one of the `TraceFeatures` is on.
+#[inline]
+pub fn is_on(feature: u32) -> bool {
+    *FEATURES.get() & feature != 0
+}

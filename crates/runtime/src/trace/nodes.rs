@@ -1,0 +1,132 @@
+//! The append-only table of nodes, and the arena beside it.
+
+use crate::{
+    shared::{atomic, shared},
+    sys::{self, ProcessWide},
+};
+use core::sync::atomic::Ordering;
+use unmaze_abi::{
+    control::PAGE_BYTES,
+    op::{BinaryOp, UnaryOp},
+    trace::{ARENA_BYTES, Label, MAX_NODES, Node, NodeKind},
+};
+
+/// The table's pages are mapped this many nodes at a time, which costs less than a fault for each.
+const NODES_IN_A_STRIDE: u32 = 1 << 12;
+const MADV_POPULATE_WRITE: i32 = 23;
+
+/// Our own copies of the limits, out of the program's easy reach.
+static NODE_LIMIT: ProcessWide<u32> = ProcessWide::new(0);
+static ARENA_LIMIT: ProcessWide<usize> = ProcessWide::new(0);
+
+pub fn begin() {
+    let header = &shared().trace.header;
+    *NODE_LIMIT.get() = header.node_limit.min(MAX_NODES as u32);
+    *ARENA_LIMIT.get() = ARENA_BYTES.min(header.arena_limit as usize);
+}
+
+#[inline(always)]
+pub fn get(label: Label) -> &'static Node {
+    &shared().trace.nodes[label.0 as usize % MAX_NODES]
+}
+
+/// Appends a node. Past the limit, the value is concrete.
+#[inline(always)]
+pub fn make(kind: NodeKind, op: u8, width: u32, a: Label, rest: u64, value: u64) -> Label {
+    let trace = &mut shared().trace;
+    let index = atomic(&mut trace.header.nodes).fetch_add(1, Ordering::Relaxed);
+    if index >= *NODE_LIMIT.get() {
+        return overflow();
+    }
+    trace.nodes[index as usize % MAX_NODES] = Node { kind: kind as u8, op, width: width as u16, a, rest, value };
+    if index.is_multiple_of(NODES_IN_A_STRIDE) { map_ahead(index) } else { Label(index) }
+}
+
+#[cold]
+fn overflow() -> Label {
+    let header = &mut shared().trace.header;
+    (header.nodes, header.truncated) = (*NODE_LIMIT.get(), 1);
+    Label::CONCRETE
+}
+
+#[cold]
+fn map_ahead(index: u32) -> Label {
+    const { assert!((NODES_IN_A_STRIDE as usize * size_of::<Node>()).is_multiple_of(PAGE_BYTES)) };
+    let stride = &mut shared().trace.nodes[index as usize..][..NODES_IN_A_STRIDE as usize];
+    sys::keeping_errno(|| c!(libc::madvise(stride.as_mut_ptr().cast(), size_of_val(stride), MADV_POPULATE_WRITE)));
+    Label(index)
+}
+
+/// Reserves bytes of the arena, from a multiple of eight, and gives their offset with them.
+pub fn reserve(bytes: usize) -> Option<(u64, &'static mut [u8])> {
+    let trace = &mut shared().trace;
+    let step = |used: u32| {
+        let end = used as usize + bytes.next_multiple_of(8);
+        (end <= *ARENA_LIMIT.get()).then_some(end as u32)
+    };
+    let Ok(start) = atomic(&mut trace.header.arena_used).fetch_update(Ordering::Relaxed, Ordering::Relaxed, step)
+    else {
+        trace.header.truncated = 1;
+        return None;
+    };
+    Some((start.into(), trace.arena.get_mut(start as usize..start as usize + bytes)?))
+}
+
+/// The low `width` bits.
+#[inline(always)]
+pub fn mask(width: u32) -> u64 {
+    u64::MAX >> (64 - width.clamp(1, 64))
+}
+
+#[inline(always)]
+pub fn sign_extend(value: u64, width: u32) -> i64 {
+    let spare = 64 - width.clamp(1, 64);
+    (value << spare) as i64 >> spare
+}
+
+/// `label`, or a node for `value` if that is concrete.
+#[inline]
+pub fn or_constant(label: Label, width: u32, value: u64) -> Label {
+    if label.is_concrete() { make(NodeKind::Constant, 0, width, Label::CONCRETE, 0, value) } else { label }
+}
+
+#[inline]
+pub fn unary(op: UnaryOp, width: u32, a: Label, value: u64) -> Label {
+    if a.is_concrete() { a } else { make(NodeKind::Unary, op as u8, width, a, 0, value) }
+}
+
+/// Operands of at most 64 bits, each as its label and its value.
+#[inline(always)]
+pub fn binary(op: BinaryOp, width: u32, (a, left): (Label, u64), (b, right): (Label, u64), value: u64) -> Label {
+    match (a.is_concrete(), b.is_concrete()) {
+        (true, true) => Label::CONCRETE,
+        (false, true) => make(NodeKind::BinaryWithRight, op as u8, width, a, right, value),
+        (true, false) => make(NodeKind::BinaryWithLeft, op as u8, width, b, left, value),
+        (false, false) => make(NodeKind::Binary, op as u8, width, a, Node::pair(b, Label::CONCRETE), value),
+    }
+}
+
+#[inline]
+pub fn extract(a: Label, lowest: u32, width: u32, value: u64) -> Label {
+    if a.is_concrete() {
+        return a;
+    }
+    let whole = get(a);
+    if u32::from(whole.width) == width {
+        return a;
+    }
+    // C widens every small value to compute with it, and narrows it again to store it.
+    if lowest == 0 && whole.kind == NodeKind::Unary as u8 && whole.op <= UnaryOp::SignExtend as u8 {
+        let inner = get(whole.a);
+        if u32::from(inner.width) == width && inner.value == value {
+            return whole.a;
+        }
+    }
+    make(NodeKind::Extract, 0, width, a, lowest.into(), value)
+}
+
+/// Arms of at most 64 bits, each as its label and its value.
+pub fn choose(condition: Label, width: u32, then: (Label, u64), otherwise: (Label, u64), value: u64) -> Label {
+    let [then, otherwise] = [then, otherwise].map(|(label, value)| or_constant(label, width, value));
+    make(NodeKind::IfThenElse, 0, width, condition, Node::pair(then, otherwise), value)
+}

@@ -1,0 +1,60 @@
+//! What each thread of a traced program has for itself.
+
+use super::objects::ObjectList;
+use crate::sys;
+use core::arch::{asm, global_asm};
+use unmaze_abi::hooks::Frame;
+
+const MAX_STACK_OBJECTS: usize = 1024;
+
+pub struct Thread {
+    pub frame: Frame,
+    /// The function that the model being entered stands for.
+    pub modelled: usize,
+    pub stack_objects: ObjectList<MAX_STACK_OBJECTS>,
+}
+
+// Stable Rust has thread-locals only with its standard library. These take two words of each
+// thread's stack, whether it is ever traced or not.
+global_asm!(
+    ".pushsection .tbss.unmaze,\"awT\",@nobits",
+    ".p2align 3",
+    "__unmaze.thread: .zero 8",
+    "__unmaze.return_address: .zero 8",
+    ".popsection",
+);
+
+#[inline(always)]
+pub fn current() -> &'static mut Thread {
+    let thread: *mut Thread;
+    // SAFETY: it reads this thread's own word, which is null or was set by `create`.
+    unsafe {
+        asm!("mov {}, fs:[__unmaze.thread@TPOFF]", out(reg) thread, options(nostack, readonly, preserves_flags));
+        thread.as_mut().unwrap_or_else(create)
+    }
+}
+
+#[cold]
+fn create() -> &'static mut Thread {
+    let thread = &mut sys::keeping_errno(|| sys::zeroed::<Thread>(1))[0];
+    // SAFETY: it writes this thread's own word.
+    unsafe { asm!("mov fs:[__unmaze.thread@TPOFF], {}", in(reg) &raw mut *thread, options(nostack, preserves_flags)) };
+    thread
+}
+
+/// Where the last located hook of this thread was called from.
+#[inline]
+pub fn return_address() -> u64 {
+    let address;
+    // SAFETY: it reads this thread's own word.
+    unsafe {
+        asm!("mov {}, fs:[__unmaze.return_address@TPOFF]", out(reg) address, options(nostack, readonly, preserves_flags))
+    };
+    address
+}
+
+#[inline]
+pub fn set_return_address(address: u64) {
+    // SAFETY: it writes this thread's own word.
+    unsafe { asm!("mov fs:[__unmaze.return_address@TPOFF], {}", in(reg) address, options(nostack, preserves_flags)) };
+}
