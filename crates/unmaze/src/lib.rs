@@ -7,11 +7,13 @@
 pub mod terminal;
 
 mod commands;
+mod compile;
 pub mod flags;
 pub mod units;
 
 use clap::Parser;
 use std::{ffi::OsString, process::ExitCode};
+use unmaze_toolchain::Language;
 
 /// How a command that did its work ends. One that could not returns an error, which is status 2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,10 +35,18 @@ struct CommandLine {
 
 /// Runs the command that `arguments` name. The first of them is the executable's own name.
 pub fn run(arguments: Vec<OsString>) -> ExitCode {
-    match CommandLine::try_parse_from(arguments) {
-        Ok(line) => conclude(line.command.run()),
-        Err(usage) => usage.exit(),
-    }
+    conclude(match arguments.get(1).and_then(|word| word.to_str()) {
+        Some("cc") => compile::run(Language::C, &arguments[2..]),
+        Some("c++") => compile::run(Language::Cxx, &arguments[2..]),
+        _ => CommandLine::parse_from(arguments).command.run(),
+    })
+}
+
+/// Runs `unmaze c++` if the first of `arguments` ends in `++`, and `unmaze cc` otherwise.
+pub fn run_compiler(arguments: Vec<OsString>) -> ExitCode {
+    let is_cxx = arguments.first().is_some_and(|name| name.as_encoded_bytes().ends_with(b"++"));
+    let language = if is_cxx { Language::Cxx } else { Language::C };
+    conclude(compile::run(language, arguments.get(1..).unwrap_or_default()))
 }
 
 fn conclude(result: anyhow::Result<Status>) -> ExitCode {

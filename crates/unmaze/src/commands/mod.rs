@@ -3,18 +3,27 @@
 //! A command is a module with a `clap::Args` struct named `Arguments`, whose doc comment is its
 //! help, and a `pub fn run(arguments: Arguments) -> anyhow::Result<Status>`.
 
-use crate::Status;
+use crate::{Status, compile};
+use std::ffi::OsString;
+use unmaze_toolchain::Language;
 
 macro_rules! commands {
     ($($variant:ident => $module:ident,)*) => {
         #[derive(clap::Subcommand)]
         pub enum Command {
+            /// Compile and link C as clang does, instrumenting it
+            Cc { #[arg(allow_hyphen_values = true, value_name = "ARGS")] arguments: Vec<OsString> },
+            /// Compile and link C++ as clang++ does, instrumenting it
+            #[command(name = "c++")]
+            Cxx { #[arg(allow_hyphen_values = true, value_name = "ARGS")] arguments: Vec<OsString> },
             $($variant(Box<$module::Arguments>),)*
         }
 
         impl Command {
             pub fn run(self) -> anyhow::Result<Status> {
                 match self {
+                    Self::Cc { arguments } => compile::run(Language::C, &arguments),
+                    Self::Cxx { arguments } => compile::run(Language::Cxx, &arguments),
                     $(Self::$variant(arguments) => $module::run(*arguments),)*
                 }
             }

@@ -1,0 +1,12 @@
+// libFuzzer's entry for programs with their own `main`. The build script defines the two names in capitals.
+#include <stddef.h>
+#include <stdint.h>
+
+int RUN_DRIVER(int *argc, char ***argv, int (*test_one)(const uint8_t *, size_t));
+
+// Linked only with this function, so the runtime knows to wait for its call.
+const char HARNESS_MARKER = 1;
+
+int LLVMFuzzerRunDriver(int *argc, char ***argv, int (*test_one)(const uint8_t *, size_t)) {
+  return RUN_DRIVER(argc, argv, test_one);
+}

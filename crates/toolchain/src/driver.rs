@@ -1,0 +1,101 @@
+//! What we add before and after the user's arguments. Those reach clang as they are.
+
+use crate::{Cache, Clang, ToolchainError, kit, request::Request, response};
+use std::{
+    ffi::{OsStr, OsString},
+    process::Command,
+};
+
+/// The comparisons that stay calls under `-fsanitize=fuzzer`, so that their operands can be seen.
+const KEPT_AS_CALLS: [&str; 9] =
+    ["bcmp", "memcmp", "strncmp", "strcmp", "strncasecmp", "strcasecmp", "strstr", "strcasestr", "memmem"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    C,
+    Cxx,
+}
+
+/// The clang command that does what `arguments` ask, instrumenting.
+pub fn clang_command(language: Language, arguments: &[OsString]) -> Result<Command, ToolchainError> {
+    let cache = Cache::open()?;
+    let mut command = Command::new(Clang::find(&cache)?.path);
+    // Clang runs itself with one of these first, and takes them nowhere else.
+    if arguments.first().is_some_and(|first| first == "-cc1" || first == "-cc1as") {
+        command.args(arguments);
+        return Ok(command);
+    }
+    let request = Request::of(&response::expand(arguments));
+
+    if language == Language::Cxx {
+        command.arg("--driver-mode=g++");
+    }
+    if request.compiles {
+        // It comes first, so that any -g of the user's wins.
+        add_quietly(&mut command, vec!["-gline-tables-only".into()]);
+    }
+    add_users(&mut command, arguments);
+
+    let mut last = Vec::new();
+    if request.wants_fuzzer {
+        // This takes them out of every list before it, also inside response files.
+        last.push("-fno-sanitize=fuzzer,fuzzer-no-link".into());
+    }
+    if request.compiles {
+        last.extend(compiler_flags(&request, &cache)?);
+    }
+    if request.links_program {
+        last.extend(linker_flags(&request, &cache)?);
+    }
+    add_quietly(&mut command, last);
+    Ok(command)
+}
+
+fn compiler_flags(request: &Request, cache: &Cache) -> Result<Vec<OsString>, ToolchainError> {
+    // A later -O would turn the vectorisers on again.
+    let mut flags = vec![
+        joined("-fpass-plugin=", &kit::PLUGIN.unpack(cache)?),
+        "-fno-vectorize".into(),
+        "-fno-slp-vectorize".into(),
+    ];
+    if request.wants_fuzzer {
+        flags.extend(KEPT_AS_CALLS.map(|name| format!("-fno-builtin-{name}").into()));
+    }
+    Ok(flags)
+}
+
+/// Files go through `-Xlinker`, which keeps their order and is deaf to an earlier `-x`.
+fn linker_flags(request: &Request, cache: &Cache) -> Result<Vec<OsString>, ToolchainError> {
+    let mut flags: Vec<OsString> = Vec::new();
+    if request.wants_fuzzer {
+        // The harness may be in one of the user's archives, which the linker reads before ours.
+        flags.extend(["-Wl,-u,LLVMFuzzerTestOneInput".into(), "-Xlinker".into(), kit::HARNESS.unpack(cache)?.into()]);
+        // libFuzzer brings these with it, and harnesses count on that.
+        flags.extend(["-Wl,--push-state,--as-needed", "-lstdc++", "-lm", "-Wl,--pop-state"].map(OsString::from));
+    }
+    flags.extend(["-Xlinker".into(), joined("--dynamic-list=", &kit::EXPORTS.unpack(cache)?)]);
+    // The runtime's constructor starts the fork server. Linked last, it runs after the program's own.
+    flags.extend(["-Xlinker".into(), kit::RUNTIME.unpack(cache)?.into()]);
+    Ok(flags)
+}
+
+/// Clang takes all that follows `--` for inputs, our flags too. So we mark those inputs as paths instead.
+fn add_users(command: &mut Command, arguments: &[OsString]) {
+    let end = arguments.iter().position(|argument| argument == "--").unwrap_or(arguments.len());
+    command.args(&arguments[..end]);
+    for input in arguments.iter().skip(end + 1) {
+        let looks_like_option = input != "-" && input.as_encoded_bytes().starts_with(b"-");
+        command.arg(if looks_like_option { joined("./", input) } else { input.clone() });
+    }
+}
+
+/// Configure scripts take any warning about an unused flag for a failure.
+fn add_quietly(command: &mut Command, flags: Vec<OsString>) {
+    if !flags.is_empty() {
+        command.arg("--start-no-unused-arguments").args(flags).arg("--end-no-unused-arguments");
+    }
+}
+
+fn joined(start: &str, rest: &impl AsRef<OsStr>) -> OsString {
+    [start.as_ref(), rest.as_ref()].into_iter().collect()
+}

@@ -1,0 +1,35 @@
+//! Turns a compiler's command line into clang's, with the plugin and the runtime that it carries.
+
+mod cache;
+mod clang;
+mod driver;
+mod kit;
+mod request;
+mod response;
+
+pub use cache::Cache;
+pub use clang::{CLANG_VARIABLE, Clang, find_on_path};
+pub use driver::{Language, clang_command};
+
+use clang::MAJOR_VERSION;
+use std::{io, path::PathBuf};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ToolchainError {
+    #[error(
+        "clang {MAJOR_VERSION} was not found; install it (on Debian: apt install clang-{MAJOR_VERSION}), \
+         or set {CLANG_VARIABLE} to its path"
+    )]
+    NoClang,
+    #[error("{CLANG_VARIABLE} names {}, which is not an executable; set it to clang {MAJOR_VERSION}'s path", .0.display())]
+    NoSuchClang(PathBuf),
+    #[error(
+        "{} is {found}, but the plugin loads only into clang {MAJOR_VERSION}; install that (on Debian: \
+         apt install clang-{MAJOR_VERSION}), or set {CLANG_VARIABLE} to its path", path.display()
+    )]
+    WrongClang { path: PathBuf, found: String },
+    #[error("cannot run {}: {error}", path.display())]
+    CannotRun { path: PathBuf, error: io::Error },
+    #[error("cannot write to {}: {error}; set XDG_CACHE_HOME to a folder that is writable", path.display())]
+    CannotCache { path: PathBuf, error: io::Error },
+}
