@@ -23,10 +23,9 @@ pub fn run_one(test_one: TestOne, input: &[u8], prepare: impl FnOnce(*const u8))
 
 #[unsafe(no_mangle)]
 extern "C" fn __unmaze_run_driver(count: &mut c_int, arguments: &mut *mut *mut c_char, test_one: TestOne) -> c_int {
+    let initialize = weak_symbol!("LLVMFuzzerInitialize");
     // SAFETY: the symbol is absent, or the function that libFuzzer's interface describes.
-    if let Some(initialize) =
-        unsafe { core::mem::transmute::<*const (), Option<Initialize>>(weak_symbol!("LLVMFuzzerInitialize")) }
-    {
+    if let Some(initialize) = unsafe { core::mem::transmute::<*const (), Option<Initialize>>(initialize) } {
         c!(initialize(count, arguments));
     }
     server::serve(Some(test_one));

@@ -225,8 +225,8 @@ pub fn each_counter_array(block: usize, mut visit: impl FnMut(usize, &mut [u8]))
         let own = state.all[0]
             .filter(|module| state.count == 1 && module.is_shared && module.first_edge == Some(placed.first_edge));
         match own.filter(|module| module.counters().len() == placed.edges as usize) {
-            // SAFETY: the counters own their pages, so rounding up stays inside the mapping.
             Some(module) => {
+                // SAFETY: the counters own their pages, so rounding up stays inside the mapping.
                 visit(first, unsafe { slice::from_raw_parts_mut(module.registration.counters_start, length) })
             }
             None => visit(first, &mut shared().counters.0[first..first + length]),
