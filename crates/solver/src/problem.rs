@@ -8,11 +8,11 @@ use fastrand::Rng;
 use rustc_hash::{FxHashMap, FxHashSet};
 use unmaze_term::{Facts, Marks, Support, Term, Terms, Var, Walker};
 
-use crate::Verdict;
 use crate::path::{Atom, Path, Prefix, SubjectId, atom};
 use crate::sets::{ByteSet, ValueSet};
 use crate::tape::Tape;
 use crate::trial::Trial;
+use crate::{Budget, Config, Mark, Stage, Verdict};
 
 /// The constraints that a model has to satisfy.
 #[derive(Clone)]
@@ -22,6 +22,13 @@ pub struct Scope {
     pub with_subjects: bool,
     /// Constraints that may read one of these, which ascend, do not count.
     pub released: Vec<Var>,
+}
+
+impl Scope {
+    /// Every constraint before `end`.
+    pub fn whole(end: Mark) -> Self {
+        Self { prefix: Prefix { end, with_soft: true }, with_subjects: true, released: Vec::new() }
+    }
 }
 
 /// What is learned while solving. It is kept between queries only for its memory.
@@ -75,7 +82,19 @@ pub enum Check {
     Rejected,
 }
 
-impl Problem<'_> {
+impl<'a> Problem<'a> {
+    pub fn new(
+        terms: &'a Terms,
+        (path, trial, notes): (&'a mut Path, &'a mut Trial, &'a mut Notes),
+        scope: Scope,
+        goal: Term,
+        config: &Config,
+        budget: Budget,
+    ) -> Self {
+        let (rng, propagates) = (Rng::with_seed(config.seed ^ goal.index() as u64), config.enables(Stage::Intervals));
+        Self { terms, path, trial, notes, scope, goal, rng, work: budget.work, step_limit: 0, propagates }
+    }
+
     /// Takes the goal apart, and solves it if conditions on single bytes are all that matter.
     pub fn start(&mut self) -> Verdict {
         let (terms, notes) = (self.terms, &mut *self.notes);

@@ -2,15 +2,17 @@
 
 use std::time::{Duration, Instant};
 
-use fastrand::Rng;
-use unmaze_term::{Evaluator, Node, Term, Terms, UnaryOp, Var};
+use rustc_hash::FxHashSet;
+use unmaze_term::{BinaryOp, Evaluator, Node, Term, Terms, UnaryOp, Var};
 
-use crate::path::{Path, Prefix};
+use crate::path::Path;
 use crate::problem::{Notes, Problem, Scope};
+use crate::query::{self, Query};
+use crate::reuse::{Cores, Models};
 use crate::smt::Portfolio;
 use crate::stages::Excerpt;
 use crate::trial::Trial;
-use crate::{Answer, Budget, Config, Mark, Relaxation, Stage, Statistics, Verdict};
+use crate::{Answer, Budget, Config, Mark, Patch, Relaxation, Stage, Statistics, Verdict};
 
 /// The most operands of a goal that are searched for if-then-else terms.
 const MAX_BACKSOLVED_OPERANDS: usize = 1 << 11;
@@ -26,6 +28,8 @@ pub struct Solver {
     notes: Notes,
     portfolio: Portfolio,
     excerpt: Excerpt,
+    cores: Cores,
+    models: Models,
     statistics: Statistics,
     /// Whether the current query has reached the SMT stage.
     used_smt: bool,
@@ -40,6 +44,8 @@ impl Solver {
             trial: Trial::default(),
             notes: Notes::default(),
             excerpt: Excerpt::default(),
+            cores: Cores::default(),
+            models: Models::default(),
             statistics: Statistics::default(),
             used_smt: false,
         }
@@ -53,6 +59,7 @@ impl Solver {
     /// Starts a path with no constraints, on which the variables have these values.
     pub fn begin(&mut self, assignment: &[u8]) {
         self.path.clear();
+        self.cores.begin();
         self.trial.begin(assignment);
     }
 
@@ -102,7 +109,7 @@ impl Solver {
         self.trial.catch_up(terms);
         self.used_smt = false;
         let started = Instant::now();
-        let scope = Scope { prefix: Prefix { end: mark, with_soft: true }, with_subjects: true, released: Vec::new() };
+        let scope = Scope::whole(mark);
         let (verdict, stage) = self.cascade(terms, scope.clone(), goal, budget, true);
         let patch = (verdict == Verdict::Sat).then(|| self.trial.patch());
         let mut answer = Answer { verdict, patch, relaxation: None, stage };
@@ -112,6 +119,77 @@ impl Solver {
         }
         self.statistics.record_query(&answer, self.used_smt, started.elapsed());
         answer
+    }
+
+    /// Up to `count` other patches that satisfy `goal` and the constraints before `mark`, as `patch`
+    /// does. They are spread over the values that the goal's bytes can have, and need no SMT.
+    pub fn more_models(
+        &mut self,
+        terms: &Terms,
+        mark: Mark,
+        goal: Term,
+        patch: &Patch,
+        count: usize,
+        budget: Budget,
+    ) -> Vec<Patch> {
+        self.trial.catch_up(terms);
+        let Self { config, path, trial, notes, statistics, .. } = self;
+        let mut problem = Problem::new(terms, (path, trial, notes), Scope::whole(mark), goal, config, budget);
+        let mut models = vec![patch.clone()];
+        for (stage, share) in
+            [(Stage::Polytopes, count.div_ceil(2)), (Stage::Recipes, count), (Stage::Polytopes, count)]
+        {
+            let (started, before) = (Instant::now(), models.len());
+            problem.refuel();
+            if !config.enables(stage) || before > share || problem.start() == Verdict::Unsat {
+                continue;
+            }
+            problem.trial.reset();
+            patch.changes().iter().for_each(|&(var, value)| problem.trial.set(var, value));
+            match stage {
+                Stage::Polytopes => problem.vary_in_polytope(&mut models, share + 1),
+                _ => problem.vary_by_recipe(&mut models, share + 1),
+            }
+            statistics.record_stage(
+                stage,
+                if models.len() > before { Verdict::Sat } else { Verdict::Unknown },
+                started.elapsed(),
+            );
+        }
+        models.split_off(1)
+    }
+
+    /// The query that [`solve_at`](Self::solve_at) would answer, unless it is over
+    /// [`MAX_QUERY_BYTES`](crate::MAX_QUERY_BYTES). This takes time in proportion to its size.
+    pub fn export(&mut self, terms: &Terms, mark: Mark, goal: Term) -> Option<Query> {
+        query::export(terms, &mut self.path, &self.trial, mark, goal)
+    }
+
+    /// Solves a query that was exported. This ends the current path.
+    pub fn solve_query(&mut self, query: &Query, budget: Budget) -> Answer {
+        let query = query.open();
+        self.begin(&query.assignment);
+        for &(constraint, soft) in &query.constraints {
+            self.add_constraint(&query.terms, constraint, soft);
+        }
+        let answer = self.solve(&query.terms, query.goal, budget);
+        self.begin(&[]);
+        answer
+    }
+
+    /// Begins a path from any `assignment`, and solves `formula` there. Those of its conjuncts that
+    /// hold already are the prefix, and the others are the goal.
+    pub fn solve_formula(&mut self, terms: &mut Terms, assignment: &[u8], formula: Term, budget: Budget) -> Answer {
+        self.begin(assignment);
+        let (mut pending, mut seen, mut goal) = (vec![formula], FxHashSet::default(), Term::TRUE);
+        while let Some(conjunct) = pending.pop() {
+            match terms.node(conjunct) {
+                _ if !seen.insert(conjunct) || self.assume(terms, conjunct) => {}
+                Node::Binary(BinaryOp::And, first, second) => pending.extend([second, first]),
+                _ => goal = terms.and(goal, conjunct),
+            }
+        }
+        self.solve(terms, goal, budget)
     }
 
     pub fn statistics(&self) -> &Statistics {
@@ -140,28 +218,33 @@ impl Solver {
     ) -> (Verdict, Option<Stage>) {
         use Stage::*;
         let uses_smt = !budget.smt.is_zero() && self.has_smt();
-        let Self { config, path, trial, notes, portfolio, excerpt, statistics, used_smt } = self;
-        let (rng, propagates) = (Rng::with_seed(config.seed ^ goal.index() as u64), config.enables(Intervals));
-        let mut problem =
-            Problem { terms, path, trial, notes, scope, goal, rng, work: budget.work, step_limit: 0, propagates };
+        let Self { config, path, trial, notes, portfolio, excerpt, cores, models, statistics, used_smt } = self;
+        let mut problem = Problem::new(terms, (path, trial, notes), scope, goal, config, budget);
         // Enumeration is complete for one byte, and changes no other.
         let order: &[Stage] = match terms.support(goal).single() {
-            Some(_) => &[Values, Enumeration, Intervals, Inversion, Search, Smt],
-            None => &[Values, Intervals, Orderings, Inversion, Enumeration, Search, Smt],
+            Some(_) => &[Values, Enumeration, Intervals, Inversion, Cores, Models, Search, Smt],
+            None => &[Values, Intervals, Orderings, Inversion, Cores, Models, Enumeration, Search, Smt],
         };
         let mut started = Instant::now();
         for &stage in order.iter().filter(|&&stage| config.enables(stage) && (stage != Smt || uses_smt)) {
             problem.refuel();
+
             let verdict = match stage {
                 Values => problem.start(),
                 Intervals => problem.propagate(),
                 Orderings => problem.refute_by_order(),
                 Inversion => problem.invert(),
+                Cores => cores.refute(&mut problem),
+                Models => models.propose(&mut problem),
                 Enumeration => problem.enumerate(),
                 Search => problem.search(),
                 _ => {
                     *used_smt = true;
-                    let verdict = problem.ask_smt(portfolio, excerpt, started + budget.smt);
+                    let verdict = problem.ask_smt(portfolio, excerpt, started + budget.smt, |problem| {
+                        if config.enables(Models) {
+                            models.record(problem);
+                        }
+                    });
                     let events = std::mem::take(&mut portfolio.events);
                     statistics.smt_failures += events.failures;
                     statistics.smt_disagreements += events.disagreements;
@@ -171,6 +254,12 @@ impl Solver {
                     verdict
                 }
             };
+            let was_dear = matches!(stage, Search | Smt) || (stage == Enumeration && terms.support(goal).span() > 1);
+            if was_dear && verdict == Verdict::Sat && config.enables(Models) {
+                models.record(&mut problem);
+            } else if was_dear && verdict == Verdict::Unsat && config.enables(Cores) {
+                cores.record(&mut problem, (stage == Smt).then_some((portfolio, excerpt, started + budget.smt)));
+            }
             if exact {
                 let ended = Instant::now();
                 statistics.record_stage(stage, verdict, ended - std::mem::replace(&mut started, ended));

@@ -83,11 +83,6 @@ impl Tape {
         &self.inputs
     }
 
-    /// The terms that a run computes, operands first.
-    pub fn computed(&self) -> impl Iterator<Item = Term> {
-        self.instructions.iter().map(|instruction| instruction.term)
-    }
-
     /// The work of one run, in the steps that evaluating one term once would take.
     pub fn cost(&self) -> u64 {
         12 * (self.instructions.len() as u64 + 2)

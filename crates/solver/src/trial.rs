@@ -98,6 +98,19 @@ impl Trial {
         distinct.filter(|&var| self.byte(var) != self.original(var))
     }
 
+    /// The variables that were set since `checkpoint`, ascending.
+    pub fn set_since(&self, checkpoint: usize) -> Vec<Var> {
+        let mut vars: Vec<Var> = self.trail[checkpoint..].iter().map(|&(var, _)| var).collect();
+        vars.sort_unstable();
+        vars.dedup();
+        vars
+    }
+
+    /// The number whose bytes, from its low end, are `field`.
+    pub fn read(&self, field: &[Var]) -> u64 {
+        field.iter().rfold(0, |number, &var| number << 8 | u64::from(self.byte(var)))
+    }
+
     pub fn patch(&self) -> Patch {
         Patch::new(self.changed().map(|var| (var, self.byte(var))).collect())
     }

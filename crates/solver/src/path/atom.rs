@@ -1,6 +1,6 @@
 //! Conditions taken apart into atoms, each of which confines one term to a set of values.
 
-use unmaze_term::{BinaryOp, Facts, Node, Term, Terms, UnaryOp, Var};
+use unmaze_term::{BinaryOp, Facts, Node, Term, Terms, UnaryOp, Var, check};
 
 use crate::sets::preimage::{self, Operand, Side};
 use crate::sets::{ByteSet, ValueSet};
@@ -27,7 +27,8 @@ impl Atom {
             _ if !terms.is_narrow(self.term) => return None,
             Node::Unary(op, a) if op < UnaryOp::FloatSqrt => (a, preimage::unary(op, &self.values, terms.width(a))),
             Node::Extract(a, low) => (a, preimage::extract(&self.values, low, terms.width(a), terms.facts(a))),
-            Node::Binary(op, left, right) => {
+            // SMT solvers are faster on a comparison of floats than on ranges of their bits.
+            Node::Binary(op, left, right) if !check::takes_floats(op) => {
                 let side = if terms.is_constant(right) { Side::Left } else { Side::Right };
                 let (own, other) = side.order(left, right);
                 let other = Facts::exactly(terms.as_constant(other)?);

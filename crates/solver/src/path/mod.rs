@@ -159,6 +159,20 @@ impl Path {
         last.map_or(ByteSet::ALL, |last| if prefix.with_soft { last.with_soft } else { last.hard })
     }
 
+    /// The atom at a mark, and whether it is soft.
+    pub fn atom(&self, at: Mark) -> (&Atom, bool) {
+        let Assumed { atom, soft } = &self.atoms[at.0 as usize];
+        (atom, *soft)
+    }
+
+    pub fn atoms_of_byte(&self, var: Var) -> &[Mark] {
+        self.bytes.get(var.index()).map_or(&[], |byte| &byte.atoms)
+    }
+
+    pub fn atoms_of_subject(&self, id: SubjectId) -> &[Mark] {
+        &self.subjects[id.index()].atoms
+    }
+
     pub fn subject_of(&self, term: Term) -> Option<SubjectId> {
         self.subject_ids.get(&term).copied()
     }

@@ -3,7 +3,7 @@
 //! These sets leave out values that would do as well, so they prove nothing.
 
 use unmaze_term::semantics::{self, encode_float, mask, sign_bit, sign_extend};
-use unmaze_term::{BinaryOp, UnaryOp, check};
+use unmaze_term::{BinaryOp, UnaryOp};
 
 use super::preimage::Side;
 use super::{Ranges, ValueSet};
@@ -71,7 +71,7 @@ pub fn binary(op: BinaryOp, side: Side, other: u64, want: &ValueSet, sought: Sou
     };
     match op {
         Shl | LShr | AShr if side == Side::Right => among(&mut (0..=u64::from(width))),
-        FloatEq | FloatUnordered => among(&mut [other, other ^ 1, 0, encode_float(f64::NAN, width)].into_iter()),
+        FloatUnordered => among(&mut [0, encode_float(f64::NAN, width)].into_iter()),
         URem | SRem => {
             let target = want.nearest(apply(sought.current))?;
             if side == Side::Right {
@@ -86,8 +86,8 @@ pub fn binary(op: BinaryOp, side: Side, other: u64, want: &ValueSet, sought: Sou
         }
         UDiv => monotonic(want, width, Order::Unsigned, Order::Unsigned, apply),
         SDiv => monotonic(want, width, Order::Signed, Order::Signed, apply),
-        FloatLt | FloatLe => monotonic(want, width, Order::Float, Order::Unsigned, apply),
-        _ if check::takes_floats(op) => monotonic(want, width, Order::Float, Order::Float, apply),
+
+        _ if op.is_float_arithmetic() => monotonic(want, width, Order::Float, Order::Float, apply),
         _ => None,
     }
 }

@@ -3,7 +3,7 @@
 //! Every set here is necessary: no operand outside it will do. That makes it fit for proofs.
 
 use smallvec::smallvec;
-use unmaze_term::semantics::{mask, sign_bit, sign_extend};
+use unmaze_term::semantics::{self, mask, sign_bit, sign_extend};
 use unmaze_term::{BinaryOp, Facts, Table, Term, Terms, UnaryOp};
 
 use super::values::push_wrapping;
@@ -159,6 +159,9 @@ pub fn binary(op: BinaryOp, want: &ValueSet, operand: Operand) -> Preimage {
             Some(truth) => exact(compared(op, truth == 1, operand)),
             None => exact(ValueSet::all(width)),
         },
+        (FloatEq | FloatLt | FloatLe, Some(bound)) if let Some(truth) = want.single() => {
+            exact(compared_floats(op, truth == 1, side, bound, width))
+        }
         _ => unknown(width),
     };
     found.exact &= fixed.is_some();
@@ -256,6 +259,26 @@ fn compared(op: BinaryOp, truth: bool, operand: Operand) -> ValueSet {
         false if strict && min == highest => ValueSet::empty(width),
         false => ValueSet::wrapping(min.wrapping_add(strict.into()), highest, width),
     }
+}
+
+/// The floats on `side` whose comparison with `bound` is `truth`.
+fn compared_floats(op: BinaryOp, truth: bool, side: Side, bound: u64, width: u32) -> ValueSet {
+    let (sign, infinity) = (sign_bit(width), semantics::encode_float(f64::INFINITY, width));
+    // The answer can change only around the bound's magnitude, and where the numbers end.
+    let magnitude = bound & (sign - 1);
+    let mut cuts = [0, magnitude, magnitude + 1, infinity + 1, sign];
+    cuts.sort_unstable();
+    let pieces = cuts.windows(2).filter(|cut| cut[0] < cut[1]).map(|cut| (cut[0], cut[1] - 1));
+    let holds = |&(low, _): &(u64, u64)| {
+        let (left, right) = side.order(low, bound);
+        (semantics::binary(op, left, right, width) == 1) == truth
+    };
+    ValueSet::new(
+        width,
+        pieces.flat_map(|(low, high)| [(low, high), (low | sign, high | sign)]).filter(holds).collect(),
+        0,
+        0,
+    )
 }
 
 /// The offsets within `bounds` at which a look-up gives a member of `want`, with the values of

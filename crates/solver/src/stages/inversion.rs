@@ -47,10 +47,7 @@ impl Problem<'_> {
             for index in 0..self.notes.atoms.len() {
                 if !self.holds(index) {
                     let atom = self.notes.atoms[index].clone();
-                    // Other bytes go first, so as not to undo what the earlier atoms needed.
-                    let frozen: Vec<Var> = self.trial.changed().collect();
-                    let spared = !frozen.is_empty() && self.satisfy(&atom, &frozen, randomly);
-                    if !spared && !self.satisfy(&atom, &[], randomly) {
+                    if !self.mend(index, &atom, randomly) {
                         return Verdict::Unknown;
                     }
                     changed = true;
@@ -67,6 +64,17 @@ impl Problem<'_> {
             }
         }
         Verdict::Unknown
+    }
+
+    /// Satisfies atom `index`, if it can by bytes that the other atoms do not depend on.
+    fn mend(&mut self, index: usize, atom: &Atom, randomly: bool) -> bool {
+        /// The most operands of the active constraints that are searched for their bytes.
+        const MAX_OPERANDS: usize = 256;
+        let (goal_atoms, changed) = (self.notes.goal_atoms, self.trial.changed().collect::<Vec<_>>());
+        let constraints = if index < goal_atoms { self.atom_terms().split_off(goal_atoms) } else { Vec::new() };
+        let constrained = self.vars_of(&constraints, MAX_OPERANDS).unwrap_or_default();
+        [constrained, changed].iter().any(|frozen| !frozen.is_empty() && self.satisfy(atom, frozen, randomly))
+            || self.satisfy(atom, &[], randomly)
     }
 
     /// Changes bytes other than `frozen`, which ascend, so that `atom` holds. Or changes nothing.

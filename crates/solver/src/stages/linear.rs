@@ -112,7 +112,11 @@ fn looks_linear(terms: &Terms, term: Term) -> bool {
             let entry = |index: u64| terms.read_table(table, offsets.first + index * offsets.step, bytes, |_| 0);
             let adds_up =
                 |index: u64| entry(index) ^ entry(index & (index - 1)) == entry(1 << index.trailing_zeros()) ^ entry(0);
-            offsets.step.is_power_of_two() && offsets.count >= 4 && (1..offsets.count.min(32)).all(adds_up)
+            let samples = (1..=16).map(|number| 1 + number * 97 % (offsets.count - 1));
+            offsets.step.is_power_of_two()
+                && offsets.count >= 4
+                && entry(0) != entry(1)
+                && samples.into_iter().all(adds_up)
         }
         _ => false,
     }

@@ -2,11 +2,15 @@
 //! model in the trial.
 
 mod enumeration;
+mod fields;
 mod intervals;
 mod inversion;
 mod linear;
 mod orderings;
+mod polytope;
+mod recipes;
 mod search;
 mod smt;
 
+pub use fields::fields_of;
 pub use smt::Excerpt;

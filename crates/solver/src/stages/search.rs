@@ -3,6 +3,7 @@
 use unmaze_term::semantics::{mask, sign_bit};
 use unmaze_term::{BinaryOp, Node, Term, Terms, Var, check};
 
+use super::fields_of;
 use crate::Verdict;
 use crate::problem::{Check, Problem};
 use crate::sets::{ByteSet, ValueSet};
@@ -20,7 +21,7 @@ const PATIENCE: u32 = 3;
 type Distances = [f32; LANES];
 
 /// The bytes of a number, as indices of the searched bytes, from its low end.
-pub type Field = Vec<usize>;
+type Field = Vec<usize>;
 
 impl Problem<'_> {
     pub fn search(&mut self) -> Verdict {
@@ -46,13 +47,13 @@ impl Problem<'_> {
     fn descend(&mut self, vars: &[Var]) -> bool {
         let inputs: Vec<Option<Term>> = vars.iter().map(|&var| self.input_of(var)).collect();
         let allowed: Vec<ByteSet> = vars.iter().map(|&var| self.byte_values(var)).collect();
+        let searched = |field: Vec<Var>| field.iter().filter_map(|var| vars.binary_search(var).ok()).collect();
         let mut fields: Vec<Field> =
-            self.notes.tape.computed().filter_map(|term| field(self.terms, term, vars)).collect();
-        fields.extend((0..vars.len()).map(|index| vec![index]));
-        let whole = |part: &Field| {
-            !fields.iter().any(|other| other.len() > part.len() && part.iter().all(|byte| other.contains(byte)))
-        };
-        let fields: Vec<Field> = fields.iter().filter(|part| whole(part)).cloned().collect();
+            fields_of(self, &[self.atom_terms(), vec![self.goal]].concat()).into_iter().map(searched).collect();
+        fields.retain(|field| !field.is_empty());
+        if fields.is_empty() {
+            return false;
+        }
 
         let mut point: Vec<u8> = vars.iter().map(|&var| self.trial.byte(var)).collect();
         let mut candidates = vec![0; LANES * vars.len()];
@@ -109,19 +110,6 @@ impl Problem<'_> {
             add(field, if self.rng.bool() { amount } else { amount.wrapping_neg() }, candidate);
         }
     }
-}
-
-/// The bytes of `term`, if it is a concatenation of some of `vars`.
-pub fn field(terms: &Terms, term: Term, vars: &[Var]) -> Option<Field> {
-    let (mut pending, mut bytes) = (vec![term], Vec::new());
-    while let Some(part) = pending.pop() {
-        match terms.node(part) {
-            Node::Binary(BinaryOp::Concat, high, low) if terms.width(part) <= 64 => pending.extend([high, low]),
-            Node::Var(var) => bytes.extend(vars.binary_search(&var)),
-            _ => return None,
-        }
-    }
-    (!bytes.is_empty()).then_some(bytes)
 }
 
 fn add(field: &Field, amount: u64, candidate: &mut [u8]) {

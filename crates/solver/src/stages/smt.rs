@@ -6,6 +6,7 @@ use unmaze_term::smtlib::Formula;
 use unmaze_term::{Copier, Term, Terms, Var, Walker};
 
 use crate::Verdict;
+use crate::path::Atom;
 use crate::problem::{Check, Problem};
 use crate::sets::ByteSet;
 use crate::smt::{Features, Outcome, Portfolio};
@@ -26,10 +27,43 @@ pub struct Excerpt {
 }
 
 impl Excerpt {
-    pub fn clear(&mut self) {
+    fn clear(&mut self) {
         self.terms.clear();
         self.copier.reset();
         self.assertions.clear();
+    }
+
+    /// Whether an SMT solver proves that these atoms and these values of bytes cannot all be had.
+    pub fn refutes(
+        &mut self,
+        source: &Terms,
+        atoms: &[Atom],
+        bytes: &[(Var, ByteSet)],
+        portfolio: &mut Portfolio,
+        deadline: Instant,
+    ) -> bool {
+        self.clear();
+        let values_of =
+            |var| bytes.iter().find(|&&(known, _)| known == var).map_or(ByteSet::ALL, |&(_, values)| values);
+        atoms.iter().all(|atom| self.assert(source, atom, values_of))
+            && self.solve(portfolio, deadline) == Outcome::Unsat
+    }
+
+    /// Adds an atom, with the sets of values of its bytes, unless it is too large.
+    fn assert(&mut self, source: &Terms, atom: &Atom, mut values_of: impl FnMut(Var) -> ByteSet) -> bool {
+        let Self { terms, copier, assertions, .. } = self;
+        let byte = |terms: &mut Terms, var: Var| match values_of(var) {
+            ByteSet::ALL => terms.var(var),
+            values if values.len() == 1 => terms.constant(values.facts().min, 8),
+            values => {
+                let byte = terms.var(var);
+                assertions.push(values.to_values().membership(terms, byte));
+                byte
+            }
+        };
+        let limit = MAX_OPERANDS.saturating_sub(copier.copied());
+        let copy = copier.copy(source, atom.term, terms, limit, byte);
+        copy.map(|copy| assertions.push(atom.values.membership(terms, copy))).is_some()
     }
 
     /// Asks whether the assertions can all hold.
@@ -48,12 +82,19 @@ impl Excerpt {
 }
 
 impl Problem<'_> {
-    pub fn ask_smt(&mut self, portfolio: &mut Portfolio, excerpt: &mut Excerpt, deadline: Instant) -> Verdict {
+    /// `on_conflict` sees each model of the goal that breaks other constraints.
+    pub fn ask_smt(
+        &mut self,
+        portfolio: &mut Portfolio,
+        excerpt: &mut Excerpt,
+        deadline: Instant,
+        mut on_conflict: impl FnMut(&mut Self),
+    ) -> Verdict {
         excerpt.clear();
         let mut asserted = 0;
         loop {
             while asserted < self.notes.atoms.len() {
-                if !self.assert_atom(asserted, excerpt) {
+                if !excerpt.assert(self.terms, &self.notes.atoms[asserted].clone(), |var| self.byte_values(var)) {
                     return Verdict::Unknown;
                 }
                 asserted += 1;
@@ -75,7 +116,7 @@ impl Problem<'_> {
             match self.check() {
                 Check::Satisfied => return Verdict::Sat,
                 Check::Rejected => return Verdict::Unknown,
-                Check::Activated => {}
+                Check::Activated => on_conflict(self),
             }
             // What the model breaks is often easy to mend, and a round of SMT is not.
             self.refuel();
@@ -84,24 +125,5 @@ impl Problem<'_> {
                 verdict => return verdict,
             }
         }
-    }
-
-    /// Adds an atom to the excerpt, with the sets of values of its bytes, unless it is too large.
-    fn assert_atom(&mut self, index: usize, excerpt: &mut Excerpt) -> bool {
-        let Excerpt { terms: arena, copier, assertions, .. } = excerpt;
-        let (atom, limit) = (self.notes.atoms[index].clone(), MAX_OPERANDS.saturating_sub(copier.copied()));
-        let source = self.terms;
-        let byte = |arena: &mut Terms, var: Var| match self.byte_values(var) {
-            ByteSet::ALL => arena.var(var),
-            values if values.len() == 1 => arena.constant(values.facts().min, 8),
-            values => {
-                let byte = arena.var(var);
-                assertions.push(values.to_values().membership(arena, byte));
-                byte
-            }
-        };
-        let Some(copy) = copier.copy(source, atom.term, arena, limit, byte) else { return false };
-        assertions.push(atom.values.membership(arena, copy));
-        true
     }
 }

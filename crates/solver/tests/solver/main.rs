@@ -1,4 +1,9 @@
 //! Tests of the `solver` crate.
 
+mod kinds;
+mod misbehaviour;
+mod paths;
 mod properties;
+mod queries;
+mod reuse;
 mod support;

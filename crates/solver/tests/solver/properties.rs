@@ -14,16 +14,16 @@ fn seeds(count: u64) -> std::ops::Range<u64> {
 }
 
 /// Conditions that hold under `assignment`. Each is assumed in turn, after its negation is solved.
-struct RandomPath {
-    terms: Terms,
-    assignment: Vec<u8>,
-    conditions: Vec<Term>,
+pub struct RandomPath {
+    pub terms: Terms,
+    pub assignment: Vec<u8>,
+    pub conditions: Vec<Term>,
     /// Under some of these a goal and its prefix hold, so that it must not be called unsat.
     witnesses: Vec<Evaluator>,
 }
 
 impl RandomPath {
-    fn new(seed: u64, vars: usize, hard_operations: bool) -> Self {
+    pub fn new(seed: u64, vars: usize, hard_operations: bool) -> Self {
         let (mut terms, mut generator) = (Terms::new(), Generator::new(seed, vars, 4));
         generator.hard_operations = hard_operations;
         let mut conditions = Vec::new();
@@ -71,6 +71,10 @@ impl RandomPath {
                 answer.patch.iter().all(|patch| satisfies(terms, assignment, patch, &promised)),
                 "seed {seed}: {answer:?}"
             );
+            for patch in answer.patch.iter().filter(|_| answer.verdict == Verdict::Sat) {
+                let more = solver.more_models(terms, marks[index], goal, patch, 3, budget.with_work(2000));
+                assert!(more.iter().all(|patch| satisfies(terms, assignment, patch, &query)), "seed {seed}");
+            }
             let flips = |values: &Evaluator| (0..=index).all(|at| (values.value(conditions[at]) == 1) == (at < index));
             assert!(
                 answer.verdict != Verdict::Unsat || !witnesses.iter().any(flips),

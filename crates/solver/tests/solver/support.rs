@@ -3,8 +3,8 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
-use unmaze_solver::{Config, Patch, Solver, Stage};
-use unmaze_term::smtlib::Formula;
+use unmaze_solver::{Answer, Budget, Config, Patch, Solver, Stage, Verdict};
+use unmaze_term::smtlib::{Formula, Script};
 use unmaze_term::{Evaluator, Term, Terms, Walker};
 
 /// A solver with only `stages`, beside the one that is always on.
@@ -59,5 +59,63 @@ impl Drop for Z3 {
     fn drop(&mut self) {
         self.process.kill().unwrap();
         self.process.wait().unwrap();
+    }
+}
+
+/// A path that is written in SMT-LIB. Its input starts as 64 letters A. The constants are bytes
+/// `b0` and so on, and little-endian words `h0`, `w0` and `q0` of 2, 4 and 8 bytes at that offset.
+pub struct Walk {
+    pub terms: Terms,
+    pub input: Vec<u8>,
+    pub conditions: Vec<Term>,
+}
+
+impl Walk {
+    pub fn new(definitions: &str, conditions: &[&str]) -> Self {
+        let mut text: String = (0..64).map(|at| format!("(declare-const b{at} (_ BitVec 8))")).collect();
+        for (name, half, bytes) in [("h", "b", 2), ("w", "h", 4), ("q", "w", 8)] {
+            for at in (0..64).step_by(bytes) {
+                text += &format!(
+                    "(define-const {name}{at} (_ BitVec {}) (concat {half}{} {half}{at}))",
+                    8 * bytes,
+                    at + bytes / 2
+                );
+            }
+        }
+        text += definitions;
+        conditions.iter().for_each(|condition| text += &format!("\n(check-sat-assuming ({condition}))"));
+        let script = Script::parse(&text).unwrap();
+        let mut input = vec![b'A'; 64];
+        input.resize(script.terms.var_limit(), 0);
+        Self { conditions: script.checks.iter().map(|check| check.assertion).collect(), terms: script.terms, input }
+    }
+
+    /// Solves condition `index` under those before it, which must hold.
+    pub fn solve(&self, solver: &mut Solver, index: usize, budget: Budget) -> Answer {
+        solver.begin(&self.input);
+        for &earlier in &self.conditions[..index] {
+            assert!(solver.assume(&self.terms, earlier));
+        }
+        solver.solve(&self.terms, self.conditions[index], budget)
+    }
+
+    /// Solves the last condition under the others.
+    pub fn solve_last(&self, solver: &mut Solver, budget: Budget) -> Answer {
+        self.solve(solver, self.conditions.len() - 1, budget)
+    }
+
+    /// Passes the conditions one after another, as a fuzzer would, and returns the stage of each.
+    #[track_caller]
+    pub fn pass_all(&mut self, solver: &mut Solver, budget: Budget) -> Vec<Stage> {
+        let mut stages = Vec::new();
+        for index in 0..self.conditions.len() {
+            let answer = self.solve(solver, index, budget);
+            assert_eq!(answer.verdict, Verdict::Sat, "condition {index}: {answer:?}");
+            let patch = answer.patch.unwrap();
+            assert!(satisfies(&self.terms, &self.input, &patch, &self.conditions[..=index]));
+            patch.apply(&mut self.input);
+            stages.extend(answer.stage);
+        }
+        stages
     }
 }

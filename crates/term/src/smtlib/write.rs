@@ -6,6 +6,7 @@ use std::ops::Range;
 use num_bigint::BigUint;
 use rustc_hash::FxHashSet;
 
+use super::Sort;
 use crate::semantics::encode_float;
 use crate::{BinaryOp, Node, Table, Term, Terms, UnaryOp, Var, Walker, check, wide};
 
@@ -67,13 +68,6 @@ impl Formula {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Sort {
-    Bool,
-    Bits,
-    Float,
-}
-
 /// The sort that a term's own name has.
 fn sort_of(terms: &Terms, term: Term) -> Sort {
     use UnaryOp::*;
@@ -97,7 +91,7 @@ fn operand_sort(node: Node) -> Sort {
     }
 }
 
-fn float_format(width: u32) -> &'static str {
+pub(super) fn float_format(width: u32) -> &'static str {
     if width == 32 { "8 24" } else { "11 53" }
 }
 

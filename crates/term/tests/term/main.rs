@@ -1,4 +1,5 @@
 //! Tests of the `term` crate.
 
 mod properties;
+mod scripts;
 mod shapes;

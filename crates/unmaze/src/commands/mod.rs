@@ -3,6 +3,8 @@
 //! A command is a module with a `clap::Args` struct named `Arguments`, whose doc comment is its
 //! help, and a `pub fn run(arguments: Arguments) -> anyhow::Result<Status>`.
 
+mod query;
+
 use crate::{Status, compile};
 use std::ffi::OsString;
 use unmaze_toolchain::Language;
@@ -33,5 +35,5 @@ macro_rules! commands {
 
 // In the order of `unmaze --help`.
 commands! {
-    // Variant => module,
+    Query => query,
 }
