@@ -1,6 +1,6 @@
 //! What we add before and after the user's arguments. Those reach clang as they are.
 
-use crate::{Cache, Clang, ToolchainError, kit, request::Request, response};
+use crate::{Cache, Clang, ToolchainError, kit, libstdcxx::Instantiations, request::Request, response};
 use std::{
     ffi::{OsStr, OsString},
     process::Command,
@@ -19,7 +19,8 @@ pub enum Language {
 /// The clang command that does what `arguments` ask, instrumenting.
 pub fn clang_command(language: Language, arguments: &[OsString]) -> Result<Command, ToolchainError> {
     let cache = Cache::open()?;
-    let mut command = Command::new(Clang::find(&cache)?.path);
+    let clang = Clang::find(&cache)?;
+    let mut command = Command::new(&clang.path);
     // Clang runs itself with one of these first, and takes them nowhere else.
     if arguments.first().is_some_and(|first| first == "-cc1" || first == "-cc1as") {
         command.args(arguments);
@@ -42,7 +43,16 @@ pub fn clang_command(language: Language, arguments: &[OsString]) -> Result<Comma
         last.push("-fno-sanitize=fuzzer,fuzzer-no-link".into());
     }
     if request.compiles {
-        last.extend(compiler_flags(&request, &cache)?);
+        last.extend(instrumenting_flags(&cache)?);
+    }
+    if request.compiles && request.wants_fuzzer {
+        last.extend(KEPT_AS_CALLS.map(|name| format!("-fno-builtin-{name}").into()));
+    }
+    if request.links_program && language == Language::Cxx && !request.avoids_libstdcxx {
+        let (installation, instrumenting) = (&request.installation, &instrumenting_flags(&cache)?);
+        if let Some(archive) = (Instantiations { cache: &cache, clang: &clang, installation, instrumenting }).archive()? {
+            last.extend(["-Xlinker".into(), archive.into()]);
+        }
     }
     if request.links_program {
         last.extend(linker_flags(&request, &cache)?);
@@ -51,17 +61,9 @@ pub fn clang_command(language: Language, arguments: &[OsString]) -> Result<Comma
     Ok(command)
 }
 
-fn compiler_flags(request: &Request, cache: &Cache) -> Result<Vec<OsString>, ToolchainError> {
-    // A later -O would turn the vectorisers on again.
-    let mut flags = vec![
-        joined("-fpass-plugin=", &kit::PLUGIN.unpack(cache)?),
-        "-fno-vectorize".into(),
-        "-fno-slp-vectorize".into(),
-    ];
-    if request.wants_fuzzer {
-        flags.extend(KEPT_AS_CALLS.map(|name| format!("-fno-builtin-{name}").into()));
-    }
-    Ok(flags)
+/// They go last, because a later -O would turn the vectorisers on again.
+fn instrumenting_flags(cache: &Cache) -> Result<Vec<OsString>, ToolchainError> {
+    Ok(vec![joined("-fpass-plugin=", &kit::PLUGIN.unpack(cache)?), "-fno-vectorize".into(), "-fno-slp-vectorize".into()])
 }
 
 /// Files go through `-Xlinker`, which keeps their order and is deaf to an earlier `-x`.

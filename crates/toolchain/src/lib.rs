@@ -4,6 +4,7 @@ mod cache;
 mod clang;
 mod driver;
 mod kit;
+mod libstdcxx;
 mod request;
 mod response;
 

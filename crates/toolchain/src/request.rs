@@ -9,7 +9,7 @@ const TAKE_A_VALUE: &[&str] = &[
     "-include-pch", "-iprefix", "-iquote", "-isysroot", "-isystem", "-isystem-after", "-ivfsoverlay", "-iwithprefix",
     "-iwithprefixbefore", "-iwithsysroot", "-mllvm", "-o", "-resource-dir", "-rpath", "-serialize-diagnostics", "-u",
     "-working-directory", "-z", "--config", "--define-macro", "--include", "--include-directory", "--output",
-    "--param", "--serialize-diagnostics", "--std", "--sysroot", "--undefine-macro",
+    "--param", "--serialize-diagnostics", "--std", "--undefine-macro",
 ];
 /// Options after which no code is generated.
 #[rustfmt::skip]
@@ -36,6 +36,10 @@ pub struct Request {
     pub links_program: bool,
     /// `fuzzer` or `fuzzer-no-link` is in a list of sanitizers, and is not taken back.
     pub wants_fuzzer: bool,
+    /// The C++ library is another than libstdc++, or there is none.
+    pub avoids_libstdcxx: bool,
+    /// The options that say where the system's headers and libraries are.
+    pub installation: Vec<String>,
 }
 
 /// What has been seen so far.
@@ -49,6 +53,9 @@ struct Scan<'a> {
     links_no_program: bool,
     omits_default_libraries: bool,
     names_libc: bool,
+    omits_cxx_library: bool,
+    uses_libcxx: bool,
+    installation: Vec<String>,
     is_other_target: bool,
     is_other_width: bool,
     fuzzer: bool,
@@ -73,6 +80,8 @@ impl Request {
             compiles: makes_our_code && scan.has_source,
             links_program: makes_our_code && scan.has_linker_input && !scan.links_no_program && has_libc,
             wants_fuzzer: scan.fuzzer || scan.fuzzer_no_link,
+            avoids_libstdcxx: scan.omits_default_libraries || scan.omits_cxx_library || scan.uses_libcxx,
+            installation: scan.installation,
         }
     }
 }
@@ -105,6 +114,12 @@ impl<'a> Scan<'a> {
         } else if let Some(words) = value_of("-Xlinker", "-Wl,") {
             self.has_linker_input = true;
             self.links_no_program |= words.split(',').any(|word| LINK_A_PART.contains(&word));
+        } else if let Some(library) = value_of("--stdlib", "--stdlib=").or_else(|| option.strip_prefix("-stdlib=")) {
+            self.uses_libcxx = library == "libc++";
+        } else if let Some(root) = value_of("--sysroot", "--sysroot=") {
+            self.installation.push(format!("--sysroot={root}"));
+        } else if option.starts_with("--gcc-toolchain=") || option.starts_with("--gcc-install-dir=") {
+            self.installation.push(option.into());
         } else if let Some(list) = option.strip_prefix("-fsanitize=") {
             self.set_sanitizers(list, true);
         } else if let Some(list) = option.strip_prefix("-fno-sanitize=") {
@@ -116,6 +131,7 @@ impl<'a> Scan<'a> {
         } else {
             self.makes_no_code |= MAKE_NO_CODE.contains(&option);
             self.links_no_program |= STOP_BEFORE_LINKING.contains(&option) || LINK_A_PART.contains(&option);
+            self.omits_cxx_library |= option == "-nostdlib++";
             self.omits_default_libraries |= matches!(option, "-nostdlib" | "-nodefaultlibs" | "-nolibc");
         }
     }
