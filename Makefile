@@ -1,0 +1,40 @@
+# Each goal first installs the Debian packages that it lacks.
+
+PACKAGES := build-essential clang-22 llvm-22-dev lld-22 libclang-rt-22-dev z3
+TEST_PACKAGES := csmith libcsmith-dev
+TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+
+.PHONY: build setup demo test lint install projects csmith
+
+build: setup
+	cargo build --release --locked
+
+setup:
+	@scripts/install-packages $(PACKAGES)
+
+# Fuzzes expat for half a minute.
+demo: build
+	examples/expat/demo $(TARGET)/release/unmaze $(TARGET)/demo
+
+test:
+	@scripts/install-packages $(PACKAGES) $(TEST_PACKAGES)
+	cargo test --workspace --locked --no-fail-fast
+
+lint: setup
+	cargo fmt --check
+	cargo clippy --all-targets --locked -- -D warnings
+
+# `doctor` checks the result, and makes the link `unmaze-c++`.
+install: setup
+	cargo install --locked --path crates/unmaze
+	PATH="$${CARGO_INSTALL_ROOT:-$${CARGO_HOME:-$$HOME/.cargo}}/bin:$$PATH" unmaze doctor
+
+# Builds real projects with unmaze as their compiler, and runs their own tests.
+projects: build
+	scripts/build-projects $(TARGET)/release $(TARGET)/projects $(PROJECTS)
+
+# Compares each body with clang's build, on random programs.
+SEEDS ?= 1-500
+csmith:
+	@scripts/install-packages $(PACKAGES) $(TEST_PACKAGES)
+	CSMITH_SEEDS=$(SEEDS) cargo test --release --locked --package unmaze --test cli csmith -- --nocapture
