@@ -50,7 +50,9 @@ pub fn clang_command(language: Language, arguments: &[OsString]) -> Result<Comma
     }
     if request.links_program && language == Language::Cxx && !request.avoids_libstdcxx {
         let (installation, instrumenting) = (&request.installation, &instrumenting_flags(&cache)?);
-        if let Some(archive) = (Instantiations { cache: &cache, clang: &clang, installation, instrumenting }).archive()? {
+        if let Some(archive) =
+            (Instantiations { cache: &cache, clang: &clang, installation, instrumenting }).archive()?
+        {
             last.extend(["-Xlinker".into(), archive.into()]);
         }
     }
@@ -63,7 +65,11 @@ pub fn clang_command(language: Language, arguments: &[OsString]) -> Result<Comma
 
 /// They go last, because a later -O would turn the vectorisers on again.
 fn instrumenting_flags(cache: &Cache) -> Result<Vec<OsString>, ToolchainError> {
-    Ok(vec![joined("-fpass-plugin=", &kit::PLUGIN.unpack(cache)?), "-fno-vectorize".into(), "-fno-slp-vectorize".into()])
+    Ok(vec![
+        joined("-fpass-plugin=", &kit::PLUGIN.unpack(cache)?),
+        "-fno-vectorize".into(),
+        "-fno-slp-vectorize".into(),
+    ])
 }
 
 /// Files go through `-Xlinker`, which keeps their order and is deaf to an earlier `-x`.

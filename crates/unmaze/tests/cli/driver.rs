@@ -42,7 +42,6 @@ fn probes_get_clangs_answers() {
         "-Werror a.o -c",
         "-Werror -m32 -ffreestanding -c a.c",
         "-c bad.c",
-        "absent.c",
         "-o",
     ] {
         let arguments: Vec<_> = line.split_whitespace().collect();

@@ -3,4 +3,5 @@
 pub mod support;
 
 mod query;
+mod driver;
 mod usage;

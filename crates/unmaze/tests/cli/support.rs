@@ -51,6 +51,7 @@ impl Scratch {
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(if program.contains('/') { self.path(program) } else { program.into() });
         command.current_dir(self.0.path()).env("XDG_CACHE_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+        command.env("UNMAZE_VERIFY", "1");
         command
     }
 
