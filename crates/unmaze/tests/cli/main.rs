@@ -2,6 +2,6 @@
 
 pub mod support;
 
-mod query;
 mod driver;
+mod query;
 mod usage;
