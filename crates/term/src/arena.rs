@@ -62,22 +62,30 @@ struct Entry {
     node: Node,
     facts: Facts,
     support: Support,
-    /// The first term that was built on this one, or `NONE`. Most terms have one user, and finding
-    /// it here saves a cache miss in the hash table.
+    /// The first few terms whose youngest operand this is form a list, which ends in `NONE`. Most
+    /// terms are found there, in memory that was just used, and never touch the hash table.
     first_user: Term,
+    next_user: Term,
     width: u16,
     narrow: bool,
     weight: u8,
 }
 
-/// No user and no variable can be the first term, which is a constant.
+/// Marks an empty place among users, variables and constants of several bits, none of which is `false`.
 const NONE: Term = Term::FALSE;
+
+/// The longest list of users.
+const MAX_LISTED_USERS: usize = 6;
+
+/// Constants are filed in runs of this many values, since loops count through them in order.
+const CONSTANT_RUN: u64 = 16;
 
 /// An arena of terms. Equal structure means equal [`Term`].
 pub struct Terms {
     entries: Vec<Entry>,
     interned: FxHashMap<(Node, u16), Term>,
-    constants: FxHashMap<(u64, u16), Term>,
+    constant_runs: FxHashMap<(u64, u16), u32>,
+    constants: Vec<[Term; CONSTANT_RUN as usize]>,
     vars: Vec<Term>,
     wide_values: Vec<BigUint>,
     wide_ids: FxHashMap<BigUint, Wide>,
@@ -96,7 +104,8 @@ impl Terms {
         let mut terms = Self {
             entries: Vec::new(),
             interned: FxHashMap::default(),
-            constants: FxHashMap::default(),
+            constant_runs: FxHashMap::default(),
+            constants: Vec::new(),
             vars: Vec::new(),
             wide_values: Vec::new(),
             wide_ids: FxHashMap::default(),
@@ -111,14 +120,16 @@ impl Terms {
     pub fn clear(&mut self) {
         self.entries.clear();
         self.interned.clear();
+        self.constant_runs.clear();
         self.constants.clear();
         self.vars.clear();
         self.wide_values.clear();
         self.wide_ids.clear();
         self.tables.clear();
         self.rewriting.clear();
-        self.constant(0, 1);
-        self.constant(1, 1);
+        for truth in [0, 1] {
+            self.push(Node::Constant(truth), 1, Facts::exactly(truth));
+        }
     }
 
     /// The number of terms, which is one more than the highest index.
@@ -199,16 +210,19 @@ impl Terms {
     pub fn constant(&mut self, value: u64, width: u32) -> Term {
         if width > 64 {
             return self.big_constant(&value.into(), width);
+        } else if width == 1 {
+            return Self::truth(value & 1 == 1);
         }
         let value = value & mask(width);
-        match self.constants.get(&(value, width as u16)) {
-            Some(&term) => term,
-            None => {
-                let term = self.push(Node::Constant(value), width, Facts::exactly(value));
-                self.constants.insert((value, width as u16), term);
-                term
-            }
+        let run = *self.constant_runs.entry((value / CONSTANT_RUN, width as u16)).or_insert_with(|| {
+            self.constants.push([NONE; CONSTANT_RUN as usize]);
+            self.constants.len() as u32 - 1
+        });
+        let (run, place) = (run as usize, (value % CONSTANT_RUN) as usize);
+        if self.constants[run][place] == NONE {
+            self.constants[run][place] = self.push(Node::Constant(value), width, Facts::exactly(value));
         }
+        self.constants[run][place]
     }
 
     /// `value`, cut or zero-extended to `width` bits.
@@ -258,24 +272,27 @@ impl Terms {
     #[inline]
     pub(crate) fn intern(&mut self, node: Node, width: u32) -> Term {
         let owner = match node {
-            Node::Binary(_, left, right) if self.is_constant(left) => right,
-            Node::Binary(_, left, right) if self.is_constant(right) => left,
-            Node::Binary(_, left, right) => left.max(right),
-            Node::Unary(_, a) | Node::Extract(a, _) | Node::Ite(a, ..) | Node::Lookup(_, a) => a,
+            Node::Binary(_, a, b) => a.max(b),
+            Node::Ite(c, a, b) => c.max(a).max(b),
+            Node::Unary(_, a) | Node::Extract(a, _) | Node::Lookup(_, a) => a,
             Node::Constant(_) | Node::WideConstant(_) | Node::Var(_) => return self.intern_by_hash(node, width),
         };
-        let user = self.entries[owner.index()].first_user;
-        if user == NONE {
-            let term = self.create(node, width);
-            if !self.is_constant(term) {
-                self.entries[owner.index()].first_user = term;
+        let first = self.entries[owner.index()].first_user;
+        let mut user = first;
+        for _ in 0..MAX_LISTED_USERS {
+            if user == NONE {
+                let term = self.create(node, width);
+                if !self.is_constant(term) {
+                    self.entries[term.index()].next_user = first;
+                    self.entries[owner.index()].first_user = term;
+                }
+                return term;
+            } else if self.node(user) == node && self.width(user) == width {
+                return user;
             }
-            term
-        } else if self.node(user) == node && self.width(user) == width {
-            user
-        } else {
-            self.intern_by_hash(node, width)
+            user = self.entries[user.index()].next_user;
         }
+        self.intern_by_hash(node, width)
     }
 
     fn intern_by_hash(&mut self, node: Node, width: u32) -> Term {
@@ -314,7 +331,16 @@ impl Terms {
             Node::Binary(_, a, b) => self.weight(a).saturating_add(self.weight(b)).saturating_add(1),
             Node::Ite(c, a, b) => [c, a, b].into_iter().fold(1u8, |sum, term| sum.saturating_add(self.weight(term))),
         };
-        self.entries.push(Entry { node, facts, support, first_user: NONE, width: width as u16, narrow, weight });
+        self.entries.push(Entry {
+            node,
+            facts,
+            support,
+            first_user: NONE,
+            next_user: NONE,
+            width: width as u16,
+            narrow,
+            weight,
+        });
         Term(self.entries.len() as u32 - 1)
     }
 }
