@@ -3,6 +3,8 @@
 mod bytes;
 pub mod guess;
 pub mod preimage;
+#[cfg(test)]
+mod tests;
 mod values;
 
 pub use bytes::ByteSet;

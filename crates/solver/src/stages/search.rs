@@ -30,7 +30,12 @@ impl Problem<'_> {
             let roots = [self.atom_terms(), vec![self.goal]].concat();
             let Some(mut vars) = self.vars_of(&roots, 1 << 11) else { return Verdict::Unknown };
             vars.retain(|&var| self.byte_values(var).len() > 1);
-            if !(1..=MAX_BYTES).contains(&vars.len()) || self.compile_atoms(&vars).is_none() || !self.descend(&vars) {
+            if !(1..=MAX_BYTES).contains(&vars.len()) {
+                return Verdict::Unknown;
+            }
+            let found =
+                if self.compile_atoms(&vars).is_some() { self.descend(&vars) } else { self.try_extremes(&roots) };
+            if !found {
                 return Verdict::Unknown;
             }
             self.step_limit += self.work / 4;
@@ -41,6 +46,29 @@ impl Problem<'_> {
                 _ => return Verdict::Unknown,
             }
         }
+    }
+
+    /// For atoms that do not fit on a tape, such as checks for overflow in 128 bits: sets fields to
+    /// extreme and random values until the atoms hold.
+    fn try_extremes(&mut self, roots: &[Term]) -> bool {
+        const TRIES: u32 = 48;
+        let fields = fields_of(self, roots);
+        for _ in 0..TRIES {
+            self.trial.reset();
+            for field in &fields {
+                let all = mask(8 * field.len() as u32);
+                let choices = [self.trial.read(field), 0, all, all >> 1, self.rng.u64(..) >> self.rng.u32(..64)];
+                let number = choices[self.rng.usize(..choices.len())];
+                field.iter().zip(number.to_le_bytes()).for_each(|(&var, byte)| self.trial.set(var, byte));
+            }
+            self.settle_bytes();
+            if !self.spend(8) {
+                break;
+            } else if self.holds_so_far() {
+                return true;
+            }
+        }
+        false
     }
 
     /// Moves `vars` in the trial until the atoms on the tape hold.

@@ -93,6 +93,7 @@ fn sums_of_several_fields() {
             (bvnot (_ bv2651209187574691 64)))",
         "(bvugt (bvmul ((_ zero_extend 32) w16) ((_ zero_extend 32) w20)) #xf000000000000000)",
         "(= (bvadd (u b24) (u b25) (u b26) (u b27) (u b28)) #x000004f0)",
+"(bvumulo q32 (_ bv3 64))",
     ]);
 }
 

@@ -131,6 +131,14 @@ impl Terms {
             });
             return Some(self.binary(if op == Eq { And } else { Or }, low, high));
         }
+        if let (Add | Mul, Some(x), Some(y)) = (op, self.as_word(a), self.as_word(b)) {
+            // A check for overflow widens its operands, but small ones cannot overflow.
+            let (left, right) = (self.facts(x).max, self.facts(y).max);
+            if if op == Add { left.checked_add(right) } else { left.checked_mul(right) }.is_some() {
+                let narrow = self.binary(op, x, y);
+                return Some(self.zero_extend(narrow, width));
+            }
+        }
         let constant = u32::try_from(&self.as_big_constant(b)?).ok()?;
         match op {
             Add | Sub | Or | Xor | Shl | LShr | AShr if constant == 0 => Some(a),
@@ -145,6 +153,16 @@ impl Terms {
             }
             _ => None,
         }
+    }
+
+    /// A wide term in 64 bits, if it plainly fits.
+    fn as_word(&mut self, term: Term) -> Option<Term> {
+        let fits = match self.node(term) {
+            Node::Unary(ZeroExtend, inner) => self.width(inner) <= 64,
+            Node::WideConstant(id) => self.wide_value(id).bits() <= 64,
+            _ => false,
+        };
+        fits.then(|| self.extract(term, 0, 64))
     }
 
     /// A bit at which a wide term comes apart, near its middle if it is made of many parts.
