@@ -18,6 +18,6 @@ pub use edits::{Trimmed, colourise, trim};
 pub use havoc::{Havoc, Parent, Recipe};
 pub use hints::Hints;
 pub use random::Random;
-pub use replace::{Patch, Replacements, Replacer};
+pub use replace::{Replacements, Replacer};
 pub use toolkit::Shelf;
 pub use wishes::{Probe, Sites};

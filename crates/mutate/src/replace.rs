@@ -25,9 +25,12 @@ const MAX_NARROW_HINTS: usize = 48;
 /// A site that compares checksums or offsets has no end of operands.
 const MAX_TOKENS_PER_SITE: u32 = 256;
 
-/// A change to an input.
+/// A change to an input, or to its coloured copy.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Patch(Change);
+struct Patch {
+    change: Change,
+    is_for_coloured: bool,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Change {
@@ -35,23 +38,12 @@ enum Change {
     Resize(usize),
 }
 
-impl Patch {
-    /// Applies it to the input that it was made for.
-    pub fn apply(&self, input: &[u8]) -> Vec<u8> {
-        let mut patched = input.to_vec();
-        match &self.0 {
-            Change::Replace(range, bytes) => replace(&mut patched, range.clone(), bytes),
-            Change::Resize(length) => patched.resize(*length, input.last().copied().unwrap_or(0)),
-        }
-        patched
-    }
-}
-
 /// What one run's comparisons suggest.
 #[derive(Default)]
 pub struct Replacements {
     /// The most promising come first.
-    pub patches: Vec<Patch>,
+    patches: Vec<Patch>,
+    coloured: Vec<u8>,
     /// How many more places matched promising operands than there are such operands. When this is
     /// high, a coloured input pays for itself.
     pub ambiguity: usize,
@@ -60,6 +52,20 @@ pub struct Replacements {
     pub tokens: Vec<Vec<u8>>,
     /// The keys of the wishes that were chosen.
     chosen: FxHashSet<u64>,
+}
+
+impl Replacements {
+    /// The candidates, given the input that was studied.
+    pub fn candidates(&self, input: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+        self.patches.iter().map(move |patch| {
+            let mut patched = if patch.is_for_coloured { self.coloured.clone() } else { input.to_vec() };
+            match &patch.change {
+                Change::Replace(range, bytes) => replace(&mut patched, range.clone(), bytes),
+                Change::Resize(length) => patched.resize(*length, input.last().copied().unwrap_or(0)),
+            }
+            patched
+        })
+    }
 }
 
 /// Remembers what was tried on other inputs, so that hopeless and covered comparisons cost little.
@@ -81,18 +87,21 @@ impl Replacer {
         if self.tries.len() > MAX_REMEMBERED_WISHES {
             self.tries.clear();
         }
-        let wishes = wishes::collect(probe, None, sites);
+        let wishes = wishes::collect(probe, sites);
         let mut found = Replacements::default();
         self.mine(&wishes, probe.input, &mut found);
         let mut judged = FxHashSet::default();
         found.chosen = wishes.iter().filter(|it| judged.insert(it.key()) && self.is_due(it)).map(Wish::key).collect();
-        self.make_patches(wishes, probe.input, &[], &mut found);
+        self.make_patches(wishes, probe.input, None, &mut found);
         found
     }
 
-    /// Makes the patches again, keeping only the places where the coloured input agrees.
-    pub fn refine(&mut self, found: &mut Replacements, probe: Probe, coloured: Probe, sites: &impl Sites) {
-        self.make_patches(wishes::collect(probe, Some(coloured), sites), probe.input, coloured.input, found);
+    /// Makes the patches again, at the places where a coloured copy of `input` has its operands.
+    pub fn refine(&mut self, found: &mut Replacements, input: &[u8], coloured: Probe, sites: &impl Sites) {
+        if coloured.input.len() == input.len() {
+            self.make_patches(wishes::collect(coloured, sites), input, Some(coloured.input), found);
+            found.coloured = coloured.input.to_vec();
+        }
     }
 
     /// Backs off: an open wish is tried about the square root of the times it is met, another their logarithm.
@@ -141,7 +150,7 @@ impl Replacer {
         }
     }
 
-    fn make_patches(&mut self, mut wishes: Vec<Wish>, input: &[u8], coloured: &[u8], found: &mut Replacements) {
+    fn make_patches(&mut self, mut wishes: Vec<Wish>, input: &[u8], coloured: Option<&[u8]>, found: &mut Replacements) {
         wishes.retain(|wish| found.chosen.contains(&wish.key()));
         wishes.sort_by_key(|wish| (!wish.is_open, !wish.is_wide()));
         wishes.truncate(MAX_SCANNED_BYTES / 8 / (input.len() + 1) + 8);
@@ -150,41 +159,46 @@ impl Replacer {
         for wish in &wishes {
             let is_promising = wish.is_open || wish.is_wide();
             let most = if is_promising { MAX_PLACES } else { MAX_PLACES_IF_DULL };
-            let (places, matches) = self.places(wish, input, coloured, most);
+            let (places, matches) = self.places(wish, coloured.unwrap_or(input), most);
             found.ambiguity += if is_promising { matches.saturating_sub(1) } else { 0 };
             // Every wish gets its first places before any gets its later ones.
             let rank = |index: usize| if wish.is_open { index / 4 } else { 1 + index };
+            // What is wanted of the coloured input, such as its checksum, may not suit the other.
+            let base = coloured.filter(|_| !wish.is_constant);
+            let patch = |change| {
+                let change = narrowed(change, base.unwrap_or(input), self.max_length)?;
+                Some(Patch { change, is_for_coloured: base.is_some() })
+            };
             for (index, (encoding, range)) in places.into_iter().enumerate() {
-                ranked.extend(changes(wish, encoding, range, input).map(|change| (rank(index), change)));
+                ranked.extend(changes(wish, encoding, range, input).filter_map(patch).map(|it| (rank(index), it)));
             }
-            ranked.extend(self.resizings(wish, input).map(|change| (rank(0), change)));
+            ranked.extend(self.resizings(wish, input).filter_map(patch).map(|it| (rank(0), it)));
+            if ranked.len() > 8 * MAX_PATCHES {
+                break;
+            }
         }
         ranked.sort_by_key(|(rank, _)| *rank);
         let mut seen = FxHashSet::default();
-        let changes = ranked.into_iter().filter_map(|(_, change)| narrowed(change, input, self.max_length));
-        found.patches = changes.filter(|change| seen.insert(change.clone())).take(MAX_PATCHES).map(Patch).collect();
+        let patches = ranked.iter().map(|(_, patch)| patch).filter(|&patch| seen.insert(patch));
+        found.patches = patches.take(MAX_PATCHES).cloned().collect();
     }
 
     /// At most `most` places where the input spells the value that the program has, and how many there are.
-    fn places(&mut self, wish: &Wish, input: &[u8], coloured: &[u8], most: usize) -> (Vec<Place>, usize) {
+    fn places(&mut self, wish: &Wish, input: &[u8], most: usize) -> (Vec<Place>, usize) {
         let (mut places, mut matches, mut encodings) = (Vec::new(), 0, Vec::new());
         Encoding::all_for(&wish.operands, &mut encodings);
         for encoding in encodings {
             let Some(have) = encoding.spell_had(&wish.operands) else { continue };
-            let twin = wish.coloured.map(|operands| encoding.spell_had(&operands));
-            if places.len() >= most || twin == Some(None) || encoding.spell_wanted(&wish.operands, 0).is_none() {
+            if places.len() >= most || encoding.spell_wanted(&wish.operands, 0).is_none() {
                 continue;
             }
-            let agrees = |at: &usize| {
-                twin.flatten().is_none_or(|twin| coloured.get(*at..).is_some_and(|rest| rest.starts_with(&twin)))
-            };
             // A narrower match within a wider one is the same field.
             let is_new = |at: &usize| {
                 !places.iter().any(|(other, range): &Place| {
                     is_same_kind(*other, encoding) && range.start <= *at && at + have.len() <= range.end
                 })
             };
-            let mut starts: Vec<usize> = occurrences(input, &have).filter(agrees).filter(is_new).take(4096).collect();
+            let mut starts: Vec<usize> = occurrences(input, &have).filter(is_new).take(4096).collect();
             starts.extend(have.is_empty().then_some(input.len()));
             matches += starts.len();
             self.random.sample(&mut starts, most - places.len());

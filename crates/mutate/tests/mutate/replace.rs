@@ -22,7 +22,7 @@ fn number(bytes: u16, flags: u16, left: u64, right: u64) -> NumberComparison {
 }
 
 fn applied(found: &Replacements, input: &[u8]) -> Vec<Vec<u8>> {
-    found.patches.iter().map(|patch| patch.apply(input)).collect()
+    found.candidates(input).collect()
 }
 
 #[track_caller]
@@ -67,7 +67,7 @@ fn a_coloured_input_singles_out_the_place() {
     let mut replacer = Replacer::new(1, 200);
     let mut found = replacer.study(probe, &CoveredBelow(1));
     assert!(found.ambiguity > 100);
-    replacer.refine(&mut found, probe, twin, &CoveredBelow(1));
+    replacer.refine(&mut found, &input, twin, &CoveredBelow(1));
     assert_eq!(applied(&found, &input), [[&[0; 100][..], &[0xef, 0xbe], &[0; 98]].concat()]);
 }
 
@@ -76,7 +76,7 @@ fn covered_comparisons_back_off() {
     let probe = Probe { input: b"AB", numbers: &[number(2, Flags::CONSTANT, 0x4142, 0x3132)], texts: &[] };
     let tries = |covered| {
         let mut replacer = Replacer::new(1, 100);
-        (0..500).filter(|_| !replacer.study(probe, &CoveredBelow(covered)).patches.is_empty()).count()
+        (0..500).filter(|_| !applied(&replacer.study(probe, &CoveredBelow(covered)), b"AB").is_empty()).count()
     };
     assert!((2..25).contains(&tries(2)) && tries(1) > 60);
 }

@@ -3,7 +3,10 @@
 //! A command is a module with a `clap::Args` struct named `Arguments`, whose doc comment is its
 //! help, and a `pub fn run(arguments: Arguments) -> anyhow::Result<Status>`.
 
+mod fuzz;
 mod query;
+mod replay;
+mod status;
 
 use crate::{Status, compile};
 use std::ffi::OsString;
@@ -35,5 +38,8 @@ macro_rules! commands {
 
 // In the order of `unmaze --help`.
 commands! {
+    Fuzz => fuzz,
+    Replay => replay,
+    Status => status,
     Query => query,
 }

@@ -2,6 +2,7 @@
 
 pub mod support;
 
+mod campaign;
 mod driver;
 mod query;
 mod usage;

@@ -1,0 +1,91 @@
+//! What the workers of a campaign share.
+
+use crate::{CampaignError, Config, corpus::Corpus, findings::Registry, loading::Loading, seen::Seen};
+use std::{
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
+use unmaze_program::{Program, Symbolizer};
+use unmaze_runner::{Limits, Stop, Target};
+use unmaze_search::Coverage;
+use unmaze_store::Telemetry;
+
+pub(crate) struct Campaign {
+    pub config: Config,
+    pub target: Arc<Target>,
+    pub program: Program,
+    pub symbolizer: Symbolizer,
+    /// The tokens of the user's dictionaries.
+    pub tokens: Vec<Vec<u8>>,
+    pub stop: Stop,
+    pub started: Instant,
+    /// How long the campaign ran before this start.
+    pub earlier: Duration,
+
+    pub coverage: Coverage,
+    pub corpus: Mutex<Corpus>,
+    /// Grows with each change to `corpus`, so that a worker takes the lock only when there is news.
+    pub version: AtomicU64,
+    pub seen: Seen,
+    pub findings: Mutex<Registry>,
+    pub loading: Loading,
+
+    /// The executions since this start.
+    pub executions: AtomicU64,
+    pub idle_workers: AtomicUsize,
+    /// The counters that workers have handed in, and those of earlier runs.
+    pub totals: Mutex<Telemetry>,
+}
+
+/// A worker that panics ends the campaign, so what it left behind is only read on the way out.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Campaign {
+    /// How long the campaign has run, over all its starts.
+    pub fn age(&self) -> Duration {
+        self.earlier + self.started.elapsed()
+    }
+
+    pub fn limits(&self, timeout: Duration) -> Limits {
+        Limits { timeout, memory: self.config.memory, isolate: self.config.isolate }
+    }
+
+    /// What is left of the budget of executions.
+    pub fn runs_left(&self) -> usize {
+        self.config.runs.map_or(usize::MAX, |runs| runs.saturating_sub(self.executions.load(Relaxed)) as usize)
+    }
+
+    /// Changes the corpus, and lets the workers know.
+    pub fn change<T>(&self, change: impl FnOnce(&mut Corpus) -> T) -> T {
+        let mut corpus = lock(&self.corpus);
+        self.version.fetch_add(1, Relaxed);
+        change(&mut corpus)
+    }
+
+    /// Reads the site tables of the modules that the target has loaded so far.
+    pub fn add_modules(&self) -> Result<(), CampaignError> {
+        for module in self.target.modules() {
+            self.program.add_module(&module.path, module.first_edge, module.edges)?;
+        }
+        Ok(())
+    }
+
+    pub fn telemetry(&self) -> Telemetry {
+        let mut telemetry = lock(&self.totals).clone();
+        telemetry.seconds = self.age().as_secs_f64();
+        telemetry.executions += self.executions.load(Relaxed);
+        // Until the corpus has been replayed, the figures of the last run are nearer the truth.
+        let floor = |earlier: u64| if self.loading.is_done() { 0 } else { earlier };
+        let corpus = lock(&self.corpus);
+        telemetry.total_edges = floor(telemetry.total_edges).max(self.program.edge_count() as u64);
+        telemetry.edges = floor(telemetry.edges).max(corpus.log.covered_edges() as u64);
+        telemetry.varying_edges = corpus.log.masked_edges() as u64;
+        telemetry.depth = telemetry.depth.max(corpus.depth.into());
+        telemetry
+    }
+}

@@ -1,0 +1,88 @@
+//! A slice of compare-and-replace: probes one entry, mines its operands, and tries the replacements.
+
+use crate::{Technique, campaign::Campaign, corpus::Entry, error::Halt, worker::Worker};
+use std::sync::Arc;
+use unmaze_abi::control::Hit;
+use unmaze_mutate::{Probe, Replacements, Sites, colourise};
+use unmaze_program::{SiteIndex, SiteKind};
+use unmaze_runner::Comparisons;
+
+/// The runs that colouring may take. It is done when it should save more than that.
+const COLOURING_RUNS: usize = 96;
+const MAX_MINED_TOKENS: usize = 4096;
+/// How many times slower than the fast body the probing body may be.
+const PROBING_SLOWDOWN: u32 = 4;
+
+impl Sites for Campaign {
+    fn cases(&self, site: u32) -> &[u64] {
+        match self.program.site(SiteIndex(site)).map(|site| site.kind()) {
+            Some(SiteKind::Switch { cases, .. }) => cases,
+            _ => &[],
+        }
+    }
+
+    fn is_covered(&self, edge: u32) -> bool {
+        self.coverage.known(edge) != 0
+    }
+}
+
+fn probe_of<'a>(input: &'a [u8], comparisons: &'a Comparisons) -> Probe<'a> {
+    Probe { input, numbers: &comparisons.numbers, texts: &comparisons.texts }
+}
+
+impl Worker<'_> {
+    pub fn compare(&mut self) -> Result<(), Halt> {
+        let Some(entry) = self.to_probe.pop().map(|index| self.entries[index.0 as usize].clone()) else {
+            return Ok(());
+        };
+        let campaign = self.campaign;
+        let comparisons = self.probe(&entry.bytes, &entry)?;
+        let mut found = self.replacer.study(probe_of(&entry.bytes, &comparisons), campaign);
+        if campaign.config.uses(Technique::Dictionary) {
+            self.keep_operands(&entry, &mut found);
+        }
+        if !campaign.config.uses(Technique::Compare) {
+            return Ok(());
+        }
+        if found.ambiguity > 2 * COLOURING_RUNS {
+            let coloured = self.colour(&entry)?;
+            let twin = self.probe(&coloured, &entry)?;
+            self.replacer.refine(&mut found, &entry.bytes, probe_of(&coloured, &twin), campaign);
+        }
+        self.try_candidates(Technique::Compare, &entry, found.candidates(&entry.bytes)).map(drop)
+    }
+
+    fn probe(&mut self, input: &[u8], like: &Entry) -> Result<Comparisons, Halt> {
+        self.count_executions(1);
+        let limits = self.campaign.limits(self.short_timeout(like.duration) * PROBING_SLOWDOWN);
+        Ok(self.runner.probe(input, &limits)?)
+    }
+
+    fn keep_operands(&self, entry: &Entry, found: &mut Replacements) {
+        entry.hints.get_or_init(|| Arc::new(std::mem::take(&mut found.hints)));
+        if !found.tokens.is_empty() {
+            self.campaign.change(|corpus| {
+                let room = MAX_MINED_TOKENS.saturating_sub(corpus.tokens.len());
+                corpus.tokens.extend(found.tokens.drain(..).take(room));
+            });
+        }
+    }
+
+    /// An input that takes the entry's path with as many other bytes as could be found.
+    fn colour(&mut self, entry: &Arc<Entry>) -> Result<Vec<u8>, Halt> {
+        let coverage = &self.campaign.coverage;
+        let Some(path) = self.hits_of(entry)? else { return Ok(entry.bytes.to_vec()) };
+        let is_steady = |hit: &&Hit| !coverage.is_masked(hit.edge());
+        let is_same_path = |hits: &[Hit]| hits.iter().filter(is_steady).eq(path.iter().filter(is_steady));
+        let mut random = unmaze_mutate::Random::new(self.random.bits());
+        colourise(&entry.bytes, &mut random, COLOURING_RUNS, |variants| {
+            self.judge(Technique::Compare, entry, variants, is_same_path)
+        })
+    }
+
+    /// All the hits of an entry, which are too many to keep.
+    pub fn hits_of(&mut self, entry: &Entry) -> Result<Option<Vec<Hit>>, Halt> {
+        let limits = self.campaign.limits(self.short_timeout(entry.duration));
+        Ok(self.observe(&[&entry.bytes], &limits, limits.timeout)?.pop().and_then(Result::ok).map(|run| run.hits))
+    }
+}

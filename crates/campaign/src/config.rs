@@ -1,0 +1,53 @@
+//! What the user asks of a campaign.
+
+use crate::Technique;
+use std::{ffi::OsString, path::PathBuf, time::Duration};
+use unmaze_runner::Stop;
+
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(1);
+pub const DEFAULT_MAX_LENGTH: usize = 1 << 20;
+/// The highest limit on an input's length. A batch must have room for a few copies of one.
+pub const MAX_LENGTH: usize = unmaze_abi::control::MAX_BATCH_BYTES / 4;
+
+pub struct Config {
+    pub program: PathBuf,
+    pub arguments: Vec<OsString>,
+    pub out: PathBuf,
+    /// Files, and folders of them.
+    pub seeds: Vec<PathBuf>,
+    /// Files, files with `@LEVEL` after their name, and folders with a token in each file.
+    pub dictionaries: Vec<PathBuf>,
+    pub jobs: usize,
+    pub seed: u64,
+    /// Those that are switched on.
+    pub techniques: Vec<Technique>,
+
+    /// The deadline, and the way to end the campaign before it.
+    pub stop: Stop,
+    /// A budget of executions.
+    pub runs: Option<u64>,
+    pub stop_on_crash: bool,
+
+    /// The limits on one execution.
+    pub timeout: Duration,
+    pub memory: u64,
+    pub max_length: usize,
+    /// Whether a harness gets a process for each input.
+    pub isolate: bool,
+}
+
+impl Config {
+    pub(crate) fn uses(&self, technique: Technique) -> bool {
+        self.techniques.contains(&technique) && technique.part_of().is_none_or(|whole| self.uses(whole))
+    }
+
+    /// Whether no choice may depend on a measured time, so that the campaign can be repeated.
+    pub(crate) fn is_repeatable(&self) -> bool {
+        self.runs.is_some() && self.jobs == 1
+    }
+
+    /// An input is a hang only if it also outlasts this.
+    pub(crate) fn long_timeout(&self) -> Duration {
+        (self.timeout * 2).max(self.timeout + Duration::from_millis(250))
+    }
+}

@@ -1,0 +1,105 @@
+//! The admitted inputs, and the work that is done once for each.
+
+use crate::Technique;
+use std::{
+    collections::BinaryHeap,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+use unmaze_abi::control::Hit;
+use unmaze_mutate::{Hints, Trimmed};
+use unmaze_search::{CoverageLog, EntryIndex, Favourites, Novelty, Standing};
+use unmaze_store::InputId;
+
+/// The gain of an input that has only new hit counts. One with a new edge has 1.
+const BUCKET_GAIN: f64 = 0.15;
+
+/// An admitted input.
+pub(crate) struct Entry {
+    pub index: EntryIndex,
+    pub id: InputId,
+    pub bytes: Box<[u8]>,
+    pub technique: Technique,
+    /// How many ancestors it has.
+    pub depth: u32,
+    /// Where it first differs from its parent.
+    pub focus: Option<usize>,
+    pub duration: Duration,
+    /// What it was admitted for.
+    pub novelty: Novelty,
+    pub standing: Arc<Standing>,
+    /// A shorter copy that has all of `novelty`.
+    pub trimmed: OnceLock<Trimmed>,
+    /// What it compares, once it has been probed. Until then its parent's hints serve.
+    pub hints: OnceLock<Arc<Hints>>,
+    pub inherited_hints: Arc<Hints>,
+}
+
+impl Entry {
+    /// What its admission is worth to the schedulers.
+    pub fn gain(&self) -> f64 {
+        if self.novelty.edges > 0 { 1.0 } else { BUCKET_GAIN }
+    }
+
+    pub fn hints(&self) -> &Arc<Hints> {
+        self.hints.get().unwrap_or(&self.inherited_hints)
+    }
+}
+
+/// Where a candidate came from.
+#[derive(Clone)]
+pub(crate) struct Origin {
+    pub technique: Technique,
+    pub parent: Option<Arc<Entry>>,
+    /// Its number, if an earlier run of the campaign has stored it.
+    pub stored_as: Option<InputId>,
+    /// Where it first differs from what it was made of, if that is not the parent's `bytes`.
+    pub focus: Option<usize>,
+}
+
+impl Origin {
+    pub fn new(technique: Technique, parent: Option<&Arc<Entry>>) -> Self {
+        Self { technique, parent: parent.cloned(), stored_as: None, focus: None }
+    }
+}
+
+pub(crate) fn first_difference(one: &[u8], other: &[u8]) -> usize {
+    one.iter().zip(other).take_while(|(one, other)| one == other).count()
+}
+
+/// A run that ended well, with all its hits in the order of their edges.
+#[derive(Clone)]
+pub(crate) struct Observation {
+    pub hits: Vec<Hit>,
+    pub duration: Duration,
+}
+
+/// Entries that wait for some work. Those with a new edge go first, and among them the newest.
+#[derive(Default)]
+pub(crate) struct Backlog(BinaryHeap<(bool, EntryIndex)>);
+
+impl Backlog {
+    pub fn push(&mut self, entry: &Entry) {
+        self.0.push((entry.novelty.edges > 0, entry.index));
+    }
+
+    pub fn pop(&mut self) -> Option<EntryIndex> {
+        self.0.pop().map(|(_, index)| index)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+/// All that the admission lock guards.
+#[derive(Default)]
+pub(crate) struct Corpus {
+    pub entries: Vec<Arc<Entry>>,
+    pub next_id: InputId,
+    pub depth: u32,
+    pub log: CoverageLog,
+    pub favourites: Favourites,
+    /// The dictionary that was mined from comparisons.
+    pub tokens: Vec<Vec<u8>>,
+}

@@ -1,0 +1,51 @@
+//! Why a campaign cannot start or go on. Each message names the cause and the cure.
+
+use std::{io, path::PathBuf};
+use unmaze_mutate::dictionary::SyntaxError;
+use unmaze_program::ProgramError;
+use unmaze_runner::RunnerError;
+use unmaze_store::StoreError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum CampaignError {
+    #[error(transparent)]
+    Program(#[from] ProgramError),
+    #[error(transparent)]
+    Runner(#[from] RunnerError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("the seeds {0} do not exist; give -i a file or a folder of inputs, or leave it out to start from nothing")]
+    MissingSeeds(PathBuf),
+    #[error("cannot read {path}: {cause}")]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error("the dictionary {0} does not exist; give -x a file, FILE@LEVEL, or a folder with a token in each file")]
+    MissingDictionary(PathBuf),
+    #[error("{path}, {cause}")]
+    Dictionary { path: PathBuf, cause: SyntaxError },
+    #[error(
+        "{0} never reads its standard input; if it takes a file, put @@ where the file's name goes, as in `-- {0} @@`"
+    )]
+    StandardInputUnread(PathBuf),
+    #[error(
+        "{0} never opens the file that @@ names; check its other arguments, or leave @@ out if it reads standard input"
+    )]
+    InputFileUnread(PathBuf),
+    #[error("cannot start a worker: {0}; ask for fewer --jobs")]
+    Thread(io::Error),
+}
+
+/// Why a worker leaves what it is doing.
+pub(crate) enum Halt {
+    /// The campaign is ending.
+    Stopped,
+    Failed(CampaignError),
+}
+
+impl<E: Into<CampaignError>> From<E> for Halt {
+    fn from(error: E) -> Self {
+        match error.into() {
+            CampaignError::Runner(RunnerError::Stopped) => Self::Stopped,
+            error => Self::Failed(error),
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! The start of a campaign: checks the program, then runs the stored corpus and the seeds.
+
+use crate::{
+    CampaignError, DEFAULT_MAX_LENGTH, MAX_LENGTH, Technique, campaign::lock, corpus::Origin, error::Halt, inputs,
+    running::UNHURRIED, supervisor::Message, worker::Worker,
+};
+use std::{
+    collections::VecDeque,
+    io,
+    path::PathBuf,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+use unmaze_runner::TraceOptions;
+use unmaze_store::{InputRecord, Resumed};
+
+const FILES_PER_BATCH: usize = 32;
+const WAIT_PAUSE: Duration = Duration::from_millis(1);
+/// Where a campaign without seeds starts. No two pieces are alike, so a compared one is easy to find.
+const FIRST_INPUT: &[u8] = b"0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.\n";
+
+/// A file to run, with its record if it is in the corpus already.
+type Source = (PathBuf, Option<InputRecord>);
+
+/// The work that all workers share before they search.
+pub(crate) struct Loading {
+    waiting: Mutex<VecDeque<Source>>,
+    /// The build that the stored findings were last checked against, and their files that have no record.
+    build: Option<String>,
+    unexplained: Vec<PathBuf>,
+    is_checked: AtomicBool,
+    busy_workers: AtomicUsize,
+    is_done: AtomicBool,
+}
+
+impl Loading {
+    pub fn new(resumed: Resumed, seeds: Vec<(PathBuf, u64)>, workers: usize) -> Self {
+        let stored = resumed.inputs.into_iter().map(|(record, path)| (path, Some(record)));
+        let others = resumed.strays.into_iter().chain(seeds.into_iter().map(|(path, _)| path));
+        Self {
+            waiting: Mutex::new(stored.chain(others.map(|path| (path, None))).collect()),
+            build: resumed.build,
+            unexplained: resumed.unexplained,
+            is_checked: AtomicBool::new(false),
+            busy_workers: AtomicUsize::new(workers),
+            is_done: AtomicBool::new(false),
+        }
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.is_done.load(SeqCst)
+    }
+
+    /// The files that have not been run.
+    pub fn left(&self) -> usize {
+        lock(&self.waiting).len()
+    }
+
+    fn take(&self) -> Vec<Source> {
+        let mut waiting = lock(&self.waiting);
+        let count = waiting.len().min(FILES_PER_BATCH);
+        waiting.drain(..count).collect()
+    }
+}
+
+impl Worker<'_> {
+    pub fn load(&mut self) -> Result<(), Halt> {
+        let (loading, started) = (&self.campaign.loading, Instant::now());
+        self.stand_in = FIRST_INPUT[..FIRST_INPUT.len().min(self.campaign.config.max_length)].to_vec();
+        self.catch_up()?;
+        if self.number == 0 {
+            self.check_input_is_read()?;
+            let build = blake3::Hash::from(self.campaign.program.build_digest()?).to_string();
+            self.recheck_findings(loading.build.as_ref() != Some(&build), &loading.unexplained)?;
+            self.send(Message::Build(build));
+            loading.is_checked.store(true, SeqCst);
+        }
+        self.wait_for(&loading.is_checked)?;
+
+        while let sources @ [_, ..] = &loading.take()[..] {
+            let inputs: Vec<_> = sources.iter().filter_map(|source| self.read(source)).collect();
+            self.run_given(&inputs)?;
+            self.hand_in_tally();
+        }
+        if loading.busy_workers.fetch_sub(1, SeqCst) == 1 {
+            self.make_a_start()?;
+            loading.is_done.store(true, SeqCst);
+        }
+        self.tally.spend(Technique::Seed, started.elapsed());
+        self.wait_for(&loading.is_done)
+    }
+
+    fn wait_for(&self, flag: &AtomicBool) -> Result<(), Halt> {
+        while !flag.load(SeqCst) {
+            self.check_stop()?;
+            thread::sleep(WAIT_PAUSE);
+        }
+        Ok(())
+    }
+
+    /// Refuses a program that is not seen to touch its input, and that runs the same way whatever that is.
+    /// The second test spares a program whose way of reading is hidden from the trace.
+    fn check_input_is_read(&mut self) -> Result<(), Halt> {
+        let campaign = self.campaign;
+        if self.runner.is_harness() {
+            return Ok(());
+        }
+        let first = lock(&campaign.loading.waiting).iter().take(4).map(|(path, _)| path.clone()).collect::<Vec<_>>();
+        let mut samples = vec![FIRST_INPUT.to_vec(), Vec::new(), (0..4096).map(|_| self.random.byte()).collect()];
+        samples.extend(first.iter().filter_map(|path| inputs::read(path, DEFAULT_MAX_LENGTH).ok()));
+        let limits = campaign.limits(campaign.config.timeout);
+        let mut path = None;
+        for sample in &samples {
+            match self.observe(&[sample], &limits, UNHURRIED)?.pop() {
+                Some(Ok(run)) if path.as_ref().is_none_or(|path| *path == run.hits) => path = Some(run.hits),
+                _ => return Ok(()),
+            }
+        }
+        self.count_executions(1);
+        let trace = self.runner.trace(FIRST_INPUT, &TraceOptions::default(), &limits)?;
+        if trace.input_touched() || !trace.outcome.is_normal() {
+            return Ok(());
+        }
+        let program = campaign.config.program.clone();
+        Err(match campaign.target.takes_path() {
+            true => CampaignError::InputFileUnread(program).into(),
+            false => CampaignError::StandardInputUnread(program).into(),
+        })
+    }
+
+    fn read(&self, (path, record): &Source) -> Option<(Vec<u8>, Origin)> {
+        let max_length = self.campaign.config.max_length;
+        let limit = if record.is_some() { MAX_LENGTH } else { max_length.max(DEFAULT_MAX_LENGTH) };
+        let skip = |cause: &io::Error| {
+            let cure = if cause.kind() == io::ErrorKind::FileTooLarge { "; --max-len raises the limit" } else { "" };
+            self.warn(format!("skipped {}: {cause}{cure}", path.display()));
+        };
+        let mut bytes = inputs::read(path, limit).inspect_err(skip).ok()?;
+        let mut origin = Origin::new(Technique::Seed, None);
+        match record {
+            Some(record) => {
+                origin.technique = Technique::named(&record.technique).unwrap_or(Technique::Seed);
+                origin.stored_as = Some(record.id);
+            }
+            None => bytes.truncate(max_length),
+        }
+        Some((bytes, origin))
+    }
+
+    /// Runs every one of the inputs, under the full time limit.
+    fn run_given(&mut self, mut inputs: &[(Vec<u8>, Origin)]) -> Result<(), Halt> {
+        let seeds = inputs.iter().filter(|(_, origin)| origin.stored_as.is_none());
+        self.tally.of(Technique::Seed).proposed += seeds.count() as u64;
+        while !inputs.is_empty() {
+            let batch = self.fill_batch(&inputs.iter().map(|(bytes, _)| bytes).collect::<Vec<_>>());
+            let results = self.run_for_news(&batch, self.campaign.config.timeout, UNHURRIED)?;
+            let ran = results.costs.len().max(1);
+            self.settle(&batch, results, |index| inputs[index].1.clone())?;
+            (self.batch, inputs) = (batch, &inputs[ran..]);
+        }
+        Ok(())
+    }
+
+    /// Gives the search something to work on, if the seeds have not.
+    fn make_a_start(&mut self) -> Result<(), Halt> {
+        self.catch_up()?;
+        if self.entries.iter().all(|entry| entry.bytes.is_empty()) {
+            let origin = Origin::new(Technique::Seed, None);
+            self.run_given(&[(self.stand_in.clone(), origin.clone()), (Vec::new(), origin)])?;
+            self.catch_up()?;
+        }
+        if self.entries.is_empty() {
+            self.warn("every input so far crashes, hangs or is rejected; searching for one that does not".into());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,194 @@
+//! Runs batches of candidates, and passes each result that matters to where it belongs.
+
+use crate::{
+    Technique,
+    corpus::{Entry, Observation, Origin},
+    error::Halt,
+    worker::Worker,
+};
+use std::{sync::Arc, time::Duration};
+use unmaze_abi::control::Hit;
+use unmaze_runner::{Batch, Limits, Outcome, Report};
+
+/// A candidate may take this many times as long as its parent, and at least the floor, before it
+/// is set aside as a suspect. The floor is higher where each input has a process.
+const SLOWDOWN: u32 = 5;
+const FLOOR: Duration = Duration::from_millis(12);
+const FLOOR_IF_FORKED: Duration = Duration::from_millis(25);
+/// How long a batch may take when nothing says otherwise. A stop ends it sooner.
+pub(crate) const UNHURRIED: Duration = Duration::from_secs(60);
+const CANDIDATES_PER_BATCH: usize = 256;
+/// A list of candidates stops after this many of them have run out of time.
+const MAX_TIMEOUTS_PER_LIST: usize = 16;
+
+/// An execution that showed news, or did not end well.
+pub(crate) struct Notable {
+    pub index: usize,
+    pub outcome: Outcome,
+    /// The hits whose buckets the target did not know.
+    pub news: Vec<Hit>,
+}
+
+/// What a batch showed.
+pub(crate) struct Results {
+    /// For each input that was run, its time and whether its process had to be replaced.
+    pub costs: Vec<(Duration, bool)>,
+    pub notables: Vec<Notable>,
+    pub timeout: Duration,
+}
+
+/// What became of a list of candidates.
+#[derive(Default)]
+pub(crate) struct Tried {
+    /// Those that some worker had run before.
+    pub duplicates: usize,
+    pub ran: usize,
+    pub admitted: Vec<Arc<Entry>>,
+}
+
+impl Worker<'_> {
+    /// The time limit for candidates whose parent takes `duration`.
+    pub fn short_timeout(&self, duration: Duration) -> Duration {
+        let config = &self.campaign.config;
+        let floor = if self.runner.is_harness() && !config.isolate { FLOOR } else { FLOOR_IF_FORKED };
+        if self.clock.is_counted() { config.timeout } else { (duration * SLOWDOWN).max(floor).min(config.timeout) }
+    }
+
+    /// Runs the candidates that a technique made from `parent`, but for those that are too long or
+    /// were run before. It admits what is new, and reports what crashes or hangs.
+    pub fn try_candidates(
+        &mut self,
+        technique: Technique,
+        parent: &Arc<Entry>,
+        candidates: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Result<Tried, Halt> {
+        let (campaign, timeout) = (self.campaign, self.short_timeout(parent.duration));
+        let (mut tried, mut timeouts) = (Tried::default(), 0);
+        let mut candidates = candidates.into_iter().filter(|it| it.as_ref().len() <= campaign.config.max_length);
+        let mut waiting = Vec::new();
+        while timeouts < MAX_TIMEOUTS_PER_LIST {
+            let room = CANDIDATES_PER_BATCH.min(campaign.runs_left()).saturating_sub(waiting.len());
+            let is_new = |candidate: &_| {
+                let is_new = campaign.seen.insert(AsRef::as_ref(candidate));
+                tried.duplicates += usize::from(!is_new);
+                is_new
+            };
+            waiting.extend(candidates.by_ref().filter(is_new).take(room));
+            if waiting.is_empty() {
+                break;
+            }
+            let batch = self.fill_batch(&waiting);
+            let results = self.run_for_news(&batch, timeout, timeout * 4)?;
+            timeouts += results.notables.iter().filter(|it| matches!(it.outcome, Outcome::TimedOut)).count();
+            tried.ran += waiting.drain(..results.costs.len().max(1)).len();
+            let admitted = self.settle(&batch, results, |_| Origin::new(technique, Some(parent)))?;
+            tried.admitted.extend(admitted.into_iter().map(|(_, entry)| entry));
+            self.batch = batch;
+        }
+        self.tally.of(technique).proposed += (tried.duplicates + tried.ran) as u64;
+        self.tally.events.add("duplicate_candidates", tried.duplicates);
+        Ok(tried)
+    }
+
+    /// Takes the spare batch, with as many of `inputs` as fit. Put it back after use.
+    pub fn fill_batch(&mut self, inputs: &[impl AsRef<[u8]>]) -> Batch {
+        let mut batch = std::mem::take(&mut self.batch);
+        batch.clear();
+        inputs.iter().take_while(|input| batch.push(input.as_ref())).for_each(drop);
+        batch
+    }
+
+    /// Runs a batch, or as much of it as `time` allows.
+    pub fn run_for_news(&mut self, batch: &Batch, timeout: Duration, time: Duration) -> Result<Results, Halt> {
+        self.catch_up()?;
+        let time = if self.clock.is_counted() { UNHURRIED } else { time };
+        let executions = self.runner.run(batch, Report::News, &self.campaign.limits(timeout), time)?;
+        let mut results = Results { costs: Vec::with_capacity(executions.len()), notables: Vec::new(), timeout };
+        for (index, execution) in executions.iter().enumerate() {
+            let is_fault = !execution.outcome.is_normal() && !matches!(execution.outcome, Outcome::Rejected);
+            results.costs.push((execution.duration, is_fault));
+            if is_fault || (!execution.hits.is_empty() && execution.outcome.is_normal()) {
+                results.notables.push(Notable {
+                    index,
+                    outcome: execution.outcome.clone(),
+                    news: execution.hits.to_vec(),
+                });
+            }
+        }
+        self.count_executions(results.costs.len());
+        Ok(results)
+    }
+
+    /// Deals with all that was notable in a batch, and returns what it admitted, with its place in the batch.
+    pub fn settle(
+        &mut self,
+        batch: &Batch,
+        results: Results,
+        origin: impl Fn(usize) -> Origin,
+    ) -> Result<Vec<(usize, Arc<Entry>)>, Halt> {
+        let mut admitted = Vec::new();
+        for Notable { index, outcome, news } in results.notables {
+            let input = batch.get(index);
+            if outcome.is_normal() {
+                // The target now takes these hits for known, whatever becomes of the input.
+                self.known_is_due = Duration::ZERO;
+                admitted.extend(self.consider(input, &news, &origin(index))?.map(|entry| (index, entry)));
+            } else {
+                self.handle_fault(input, &outcome, &news, results.timeout, &origin(index))?;
+            }
+        }
+        Ok(admitted)
+    }
+
+    /// Runs inputs for all their hits. One that does not end well gives its outcome instead, and the
+    /// list is shorter than `inputs` if `time` runs out.
+    pub fn observe(
+        &mut self,
+        inputs: &[impl AsRef<[u8]>],
+        limits: &Limits,
+        time: Duration,
+    ) -> Result<Vec<Result<Observation, Outcome>>, Halt> {
+        let batch = self.fill_batch(inputs);
+        let time = if self.clock.is_counted() { UNHURRIED } else { time };
+        let executions = self.runner.run(&batch, Report::AllHits, limits, time)?;
+        let observations: Vec<_> = executions
+            .iter()
+            .map(|execution| {
+                if !execution.outcome.is_normal() {
+                    return Err(execution.outcome.clone());
+                }
+                Ok(Observation { hits: execution.hits.to_vec(), duration: self.clock.execution(execution.duration) })
+            })
+            .collect();
+        self.batch = batch;
+        self.count_executions(observations.len());
+        Ok(observations)
+    }
+
+    /// Runs variants of an entry, and tells for each whether it ends well with hits that are `good`.
+    /// Like any other candidate, one that has news is admitted, and one that crashes is reported.
+    pub fn judge(
+        &mut self,
+        technique: Technique,
+        entry: &Arc<Entry>,
+        variants: &[Vec<u8>],
+        good: impl Fn(&[Hit]) -> bool,
+    ) -> Result<Vec<bool>, Halt> {
+        let (campaign, timeout) = (self.campaign, self.short_timeout(entry.duration));
+        let variants = &variants[..variants.len().min(campaign.runs_left())];
+        if variants.is_empty() {
+            return Ok(Vec::new());
+        }
+        let observations = self.observe(variants, &campaign.limits(timeout), timeout * 4)?;
+        self.tally.of(technique).proposed += observations.len() as u64;
+        let origin = Origin::new(technique, Some(entry));
+        let verdict = |(variant, observation): (&Vec<u8>, Result<Observation, Outcome>)| match observation {
+            Ok(Observation { hits, .. }) => {
+                self.consider(variant, &campaign.coverage.novelty(&hits).hits, &origin)?;
+                Ok(good(&hits))
+            }
+            Err(outcome) => self.handle_fault(variant, &outcome, &[], timeout, &origin).map(|()| false),
+        };
+        variants.iter().zip(observations).map(verdict).collect()
+    }
+}

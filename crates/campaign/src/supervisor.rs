@@ -1,0 +1,210 @@
+//! Starts a campaign's workers, writes what they find to the store, and reports progress.
+
+use crate::{
+    CampaignError, Config,
+    campaign::Campaign,
+    corpus::{Corpus, Entry},
+    error::Halt,
+    findings::Registry,
+    inputs,
+    loading::Loading,
+    worker::Worker,
+};
+use std::{
+    sync::{
+        Arc, Mutex,
+        mpsc::{self, Receiver, RecvTimeoutError, Sender},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+use unmaze_program::Program;
+use unmaze_runner::{Stop, Target};
+use unmaze_store::{Finding, InputRecord, Session, Status, Store};
+
+const COMMIT_PERIOD: Duration = Duration::from_secs(1);
+const MAX_WARNINGS: usize = 20;
+
+/// What a campaign has to tell while it runs.
+pub enum Event<'a> {
+    /// The output folder is open, and holds this much from earlier runs.
+    Started(&'a Status),
+    /// About once a second.
+    Progress(&'a Status),
+    /// A finding is new, or its state has changed.
+    Finding(&'a Finding, &'a Session),
+    Warning(&'a str),
+}
+
+/// From a worker to the one thread that writes the store.
+pub(crate) enum Message {
+    Admitted(InputRecord, Arc<Entry>),
+    /// A finding and its input.
+    Found(Box<Finding>, Vec<u8>),
+    /// The stored findings have been checked against this build.
+    Build(String),
+    Warning(String),
+    Failed(CampaignError),
+}
+
+/// Runs a campaign to its end, and returns its last status.
+pub fn run(config: Config, observe: &mut dyn FnMut(Event)) -> Result<Status, CampaignError> {
+    let (sender, receiver) = mpsc::channel();
+    let (campaign, store) = prepare(config, &sender)?;
+    observe(Event::Started(store.status()));
+    let mut supervisor = Supervisor { campaign: &campaign, store, observe, failure: None, warnings: 0 };
+    thread::scope(|scope| {
+        for number in 0..campaign.config.jobs {
+            let (campaign, sender) = (&campaign, sender.clone());
+            let thread = thread::Builder::new().name(format!("worker {number}"));
+            if let Err(cause) = thread.spawn_scoped(scope, move || work(campaign, number, sender)) {
+                supervisor.fail(CampaignError::Thread(cause));
+                break;
+            }
+        }
+        drop(sender);
+        supervisor.serve(&receiver);
+    });
+    if supervisor.failure.is_none() && !campaign.loading.is_done() {
+        let left = campaign.loading.left();
+        (supervisor.observe)(Event::Warning(&format!("the run ended while loading, with {left} inputs not yet run")));
+    }
+    let closed = supervisor.store.close(campaign.telemetry());
+    supervisor.failure.map_or(closed.map_err(CampaignError::from), Err)
+}
+
+/// Checks all that the user gave before it touches the output folder.
+fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store), CampaignError> {
+    let started = Instant::now();
+    let target = Arc::new(Target::new(&config.program, &config.arguments)?);
+    let program = Program::open(target.program())?;
+    let mut seeds = inputs::seeds(&config.seeds, &config.out)?;
+    let tokens = config.dictionaries.iter().map(|name| inputs::tokens(name)).collect::<Result<Vec<_>, _>>()?.concat();
+
+    let words = [config.program.as_os_str()].into_iter().chain(config.arguments.iter().map(AsRef::as_ref));
+    let session = Session {
+        command: words.map(|word| word.to_string_lossy().into_owned()).collect(),
+        seed: config.seed,
+        jobs: config.jobs,
+        timeout_millis: config.timeout.as_millis() as u64,
+        memory_bytes: config.memory,
+    };
+    let (store, resumed) = Store::open(&config.out, session)?;
+
+    if let Some(path) = &resumed.damaged_database {
+        seeds
+            .warnings
+            .push(format!("the database was damaged and has been rebuilt; the old one is {}", path.display()));
+    }
+    if seeds.found.is_empty() && !config.seeds.is_empty() {
+        seeds.warnings.push("there is no file among the seeds".into());
+    }
+    seeds.warnings.into_iter().for_each(|warning| drop(sender.send(Message::Warning(warning))));
+    let mut totals = store.status().telemetry.clone();
+    for technique in config.techniques.iter().filter(|&&technique| config.uses(technique)) {
+        totals.techniques.entry(technique.name().into()).or_default();
+    }
+    let campaign = Campaign {
+        target,
+        program,
+        symbolizer: Default::default(),
+        tokens,
+        stop: config.stop.clone(),
+        started,
+        earlier: Duration::try_from_secs_f64(totals.seconds).unwrap_or_default(),
+        coverage: Default::default(),
+        corpus: Mutex::new(Corpus { next_id: resumed.next_id(), ..Corpus::default() }),
+        version: Default::default(),
+        seen: Default::default(),
+        findings: Mutex::new(Registry::new(&store.status().findings)),
+        loading: Loading::new(resumed, seeds.found, config.jobs),
+        executions: Default::default(),
+        idle_workers: Default::default(),
+        totals: Mutex::new(totals),
+        config,
+    };
+    Ok((campaign, store))
+}
+
+fn work(campaign: &Campaign, number: usize, sender: Sender<Message>) {
+    /// The others must not wait for a worker that has panicked.
+    struct StopOnPanic<'a>(&'a Stop);
+
+    impl Drop for StopOnPanic<'_> {
+        fn drop(&mut self) {
+            if thread::panicking() {
+                self.0.raise();
+            }
+        }
+    }
+
+    let _guard = StopOnPanic(&campaign.stop);
+    if let Err(Halt::Failed(error)) = Worker::start(campaign, number, sender.clone()).and_then(Worker::run) {
+        let _ = sender.send(Message::Failed(error));
+        campaign.stop.raise();
+    }
+}
+
+struct Supervisor<'a> {
+    campaign: &'a Campaign,
+    store: Store,
+    observe: &'a mut dyn FnMut(Event),
+    /// The first error. Later ones are most often its echoes.
+    failure: Option<CampaignError>,
+    warnings: usize,
+}
+
+impl Supervisor<'_> {
+    /// Goes on until every worker has ended, so that all they admitted is stored even after a failure.
+    fn serve(&mut self, receiver: &Receiver<Message>) {
+        let mut last_commit = Instant::now();
+        loop {
+            let mut done = match receiver.recv_timeout(COMMIT_PERIOD.saturating_sub(last_commit.elapsed())) {
+                Ok(message) => self.handle(message),
+                Err(RecvTimeoutError::Timeout) => Ok(()),
+                Err(RecvTimeoutError::Disconnected) => return,
+            };
+            if last_commit.elapsed() >= COMMIT_PERIOD {
+                last_commit = Instant::now();
+                done = done.and_then(|()| self.commit());
+            }
+            if let Err(error) = done.and_then(|()| Ok(self.store.check_space()?)) {
+                self.fail(error);
+            }
+        }
+    }
+
+    fn commit(&mut self) -> Result<(), CampaignError> {
+        self.store.commit(self.campaign.telemetry())?;
+        if !self.campaign.stop.is_raised() {
+            (self.observe)(Event::Progress(self.store.status()));
+        }
+        Ok(())
+    }
+
+    fn handle(&mut self, message: Message) -> Result<(), CampaignError> {
+        match message {
+            Message::Admitted(record, entry) => self.store.add_input(record, &entry.bytes)?,
+            Message::Found(finding, input) => {
+                let finding = self.store.save_finding(*finding, &input)?.clone();
+                (self.observe)(Event::Finding(&finding, &self.store.status().session));
+            }
+            Message::Build(build) => self.store.set_build(&build)?,
+            Message::Warning(warning) => {
+                self.warnings += 1;
+                match self.warnings {
+                    ..MAX_WARNINGS => (self.observe)(Event::Warning(&warning)),
+                    MAX_WARNINGS => (self.observe)(Event::Warning("further warnings are not shown")),
+                    _ => {}
+                }
+            }
+            Message::Failed(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    fn fail(&mut self, error: CampaignError) {
+        self.failure.get_or_insert(error);
+        self.campaign.stop.raise();
+    }
+}

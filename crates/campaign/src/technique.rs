@@ -1,0 +1,128 @@
+//! The table of techniques: the mechanisms that have a name, counters and a switch.
+
+use unmaze_search::Share;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Technique {
+    /// Not a technique that can be switched, but the origin of the first inputs.
+    Seed,
+    Compare,
+    Trim,
+    Mutate,
+    Dictionary,
+    Strings,
+}
+
+struct Row {
+    technique: Technique,
+    name: &'static str,
+    summary: &'static str,
+    is_on_by_default: bool,
+    /// Switching that one off switches this one off too.
+    part_of: Option<Technique>,
+    /// Its part of the CPU, if it has slices of its own.
+    share: Option<Share>,
+}
+
+/// In the order of the enum, which is also the order of the first slices.
+const TABLE: &[Row] = &[
+    Row {
+        technique: Technique::Seed,
+        name: "seed",
+        summary: "run the inputs that were given",
+        is_on_by_default: true,
+        part_of: None,
+        share: None,
+    },
+    Row {
+        technique: Technique::Compare,
+        name: "compare",
+        summary: "find a compared value in the input, and put the other operand in its place",
+        is_on_by_default: true,
+        part_of: Some(Technique::Mutate),
+        share: Some(Share { floor: 0.08, ceiling: 0.6 }),
+    },
+    Row {
+        technique: Technique::Trim,
+        name: "trim",
+        summary: "mutate a shorter copy of each input, which keeps what was new in it",
+        is_on_by_default: true,
+        part_of: Some(Technique::Mutate),
+        share: Some(Share { floor: 0.08, ceiling: 0.08 }),
+    },
+    Row {
+        technique: Technique::Mutate,
+        name: "mutate",
+        summary: "stack random changes, splices and the tokens of -x",
+        is_on_by_default: true,
+        part_of: None,
+        share: Some(Share { floor: 0.3, ceiling: 1.0 }),
+    },
+    Row {
+        technique: Technique::Dictionary,
+        name: "dictionary",
+        summary: "take tokens from the operands of comparisons",
+        is_on_by_default: true,
+        part_of: Some(Technique::Mutate),
+        share: None,
+    },
+    Row {
+        technique: Technique::Strings,
+        name: "strings",
+        summary: "take tokens from the words in the program's read-only data",
+        is_on_by_default: true,
+        part_of: Some(Technique::Mutate),
+        share: None,
+    },
+];
+
+impl Technique {
+    pub(crate) const COUNT: usize = TABLE.len();
+
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        TABLE.iter().map(|row| row.technique)
+    }
+
+    /// Those that `--with` and `--without` take.
+    pub fn switchable() -> impl Iterator<Item = Self> {
+        Self::all().filter(|&technique| technique != Self::Seed)
+    }
+
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::all().find(|technique| technique.name() == name)
+    }
+
+    fn row(self) -> &'static Row {
+        &TABLE[self as usize]
+    }
+
+    pub fn name(self) -> &'static str {
+        self.row().name
+    }
+
+    pub fn summary(self) -> &'static str {
+        self.row().summary
+    }
+
+    pub fn is_on_by_default(self) -> bool {
+        self.row().is_on_by_default
+    }
+
+    pub fn part_of(self) -> Option<Self> {
+        self.row().part_of
+    }
+
+    pub(crate) fn share(self) -> Option<Share> {
+        self.row().share
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_table_is_in_the_order_of_the_enum() {
+        assert!(Technique::all().enumerate().all(|(index, technique)| technique as usize == index));
+    }
+}

@@ -1,0 +1,300 @@
+//! A worker's state, and its loop: catch up with the others, choose a technique, give it a slice.
+
+use crate::{
+    Technique,
+    campaign::{Campaign, lock},
+    clock::Clock,
+    corpus::{Backlog, Entry},
+    error::Halt,
+    supervisor::Message,
+    suspects::Suspects,
+    tally::Tally,
+};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed, mpsc::Sender},
+    thread,
+    time::{Duration, Instant},
+};
+use unmaze_mutate::{Havoc, Random, Replacer, Shelf, dictionary};
+use unmaze_runner::{Batch, Runner};
+use unmaze_search::{Schedule, Shares};
+
+/// How often a worker hands in its counters.
+const TALLY_PERIOD: Duration = Duration::from_millis(200);
+/// How often it sends the known buckets though they have not changed: a target may have overwritten them.
+const KNOWN_PERIOD: Duration = Duration::from_millis(250);
+/// When masks are first lifted. That happens again whenever the worker's age has doubled.
+const FIRST_AMNESTY: Duration = Duration::from_secs(4);
+/// Revaluing one entry or rare edge takes about a hundredth of this.
+const TIME_PER_REVALUED_ITEM: Duration = Duration::from_nanos(400);
+/// The part of an entry's gain that also goes to the technique that made its parent.
+const PARENTS_CREDIT: f64 = 0.25;
+const IDLE_PAUSE: Duration = Duration::from_millis(5);
+
+pub(crate) struct Worker<'c> {
+    pub campaign: &'c Campaign,
+    pub number: usize,
+    pub runner: Runner,
+    pub clock: Clock,
+    pub random: Random,
+    pub tally: Tally,
+    pub sender: Sender<Message>,
+    /// A spare batch, so that its memory is used again.
+    pub batch: Batch,
+
+    /// Its copy of the corpus, by index.
+    pub entries: Vec<Arc<Entry>>,
+    /// How far it has caught up with the shared corpus.
+    caught_up: CaughtUp,
+    /// Its copy of the buckets that are no news, by edge.
+    known: Vec<u8>,
+    /// When the target's copy of those must be replaced. The target adds what it reports to its own.
+    pub known_is_due: Duration,
+
+    shares: Shares<Technique>,
+    pub schedule: Schedule,
+    /// The rare edges of all entries, and when the schedule is next revalued.
+    revaluation: (usize, Duration),
+    next_amnesty: Duration,
+    /// The gain of the current slice.
+    gain: f64,
+
+    pub havoc: Havoc,
+    pub replacer: Replacer,
+    pub to_probe: Backlog,
+    pub to_trim: Backlog,
+    pub suspects: Suspects,
+    /// What is mutated while nothing has been admitted.
+    pub stand_in: Vec<u8>,
+}
+
+#[derive(Default)]
+struct CaughtUp {
+    version: u64,
+    changed_edges: usize,
+    tokens: usize,
+    edge_limit: usize,
+}
+
+impl<'c> Worker<'c> {
+    pub fn start(campaign: &'c Campaign, number: usize, sender: Sender<Message>) -> Result<Self, Halt> {
+        let config = &campaign.config;
+        // A resumed campaign must not make the same mutants again.
+        let earlier_executions = lock(&campaign.totals).executions;
+        let mut random = Random::new(config.seed ^ (number as u64) << 48 ^ earlier_executions.rotate_left(20));
+        let mut havoc = Havoc::new(random.bits(), config.max_length);
+        havoc.add_tokens(Shelf::Given, &campaign.tokens);
+        if config.uses(Technique::Dictionary) {
+            havoc.use_hints();
+        }
+        let shares = Technique::all().filter_map(|technique| Some((technique, technique.share()?)));
+        Ok(Self {
+            campaign,
+            number,
+            runner: Runner::start(&campaign.target, campaign.stop.clone())?,
+            clock: Clock::new(config.is_repeatable()),
+            tally: Tally::default(),
+            sender,
+            batch: Batch::default(),
+            entries: Vec::new(),
+            caught_up: CaughtUp::default(),
+            known: Vec::new(),
+            known_is_due: Duration::ZERO,
+            shares: Shares::new(shares),
+            schedule: Schedule::new(random.bits()),
+            revaluation: (0, Duration::ZERO),
+            next_amnesty: FIRST_AMNESTY,
+            gain: 0.0,
+            havoc,
+            replacer: Replacer::new(random.bits(), config.max_length),
+            to_probe: Backlog::default(),
+            to_trim: Backlog::default(),
+            suspects: Suspects::default(),
+            stand_in: Vec::new(),
+            random,
+        })
+    }
+
+    pub fn run(mut self) -> Result<(), Halt> {
+        let ended = self.load().and_then(|()| self.search()).and_then(|()| self.examine_last_suspects());
+        self.hand_in_tally();
+        ended
+    }
+
+    fn search(&mut self) -> Result<(), Halt> {
+        let mut last_tally = Instant::now();
+        while self.campaign.runs_left() > 0 {
+            self.check_stop()?;
+            self.catch_up()?;
+            self.do_chores()?;
+            match self.choose() {
+                Some(technique) => self.run_slice(technique)?,
+                None => self.wait_for_work()?,
+            }
+            if last_tally.elapsed() >= TALLY_PERIOD {
+                last_tally = Instant::now();
+                self.hand_in_tally();
+            }
+        }
+        Ok(())
+    }
+
+    fn choose(&mut self) -> Option<Technique> {
+        let has_work: [bool; Technique::COUNT] = {
+            let mut techniques = Technique::all();
+            std::array::from_fn(|_| techniques.next().is_some_and(|technique| self.has_work(technique)))
+        };
+        self.shares.choose(|technique| has_work[technique as usize])
+    }
+
+    fn has_work(&self, technique: Technique) -> bool {
+        match technique {
+            Technique::Mutate => self.campaign.config.uses(technique),
+            Technique::Compare => !self.to_probe.is_empty(),
+            Technique::Trim => !self.to_trim.is_empty(),
+            Technique::Seed | Technique::Dictionary | Technique::Strings => false,
+        }
+    }
+
+    fn run_slice(&mut self, technique: Technique) -> Result<(), Halt> {
+        let (started, measured) = (self.clock.now(), Instant::now());
+        self.gain = 0.0;
+        let done = match technique {
+            Technique::Mutate => self.mutate(),
+            Technique::Compare => self.compare(),
+            Technique::Trim => self.trim(),
+            Technique::Seed | Technique::Dictionary | Technique::Strings => Ok(()),
+        };
+        self.shares.charge(technique, self.clock.now() - started, self.gain);
+        self.tally.spend(self.payer(technique), measured.elapsed());
+        done
+    }
+
+    /// Inputs are still probed when only the dictionary needs that.
+    fn payer(&self, technique: Technique) -> Technique {
+        let is_for_tokens = technique == Technique::Compare && !self.campaign.config.uses(technique);
+        if is_for_tokens { Technique::Dictionary } else { technique }
+    }
+
+    /// Ends the campaign if no worker has anything left to do.
+    fn wait_for_work(&mut self) -> Result<(), Halt> {
+        let campaign = self.campaign;
+        if campaign.idle_workers.fetch_add(1, Relaxed) + 1 == campaign.config.jobs {
+            self.examine_last_suspects()?;
+            self.warn("the techniques that are switched on have nothing left to try".into());
+            campaign.stop.raise();
+        }
+        thread::sleep(IDLE_PAUSE);
+        campaign.idle_workers.fetch_sub(1, Relaxed);
+        Ok(())
+    }
+
+    /// Takes in what has been admitted, masked or mined since the last time, by any worker.
+    pub fn catch_up(&mut self) -> Result<(), Halt> {
+        let campaign = self.campaign;
+        if self.runner.edge_limit() != self.caught_up.edge_limit {
+            self.caught_up.edge_limit = self.runner.edge_limit();
+            self.learn_of_modules()?;
+        }
+        let version = campaign.version.load(Relaxed);
+        if version != self.caught_up.version {
+            let corpus = lock(&campaign.corpus);
+            let entries = corpus.entries[self.entries.len()..].to_vec();
+            let edges = corpus.log.changed_edges()[self.caught_up.changed_edges..].to_vec();
+            let tokens = corpus.tokens[self.caught_up.tokens..].to_vec();
+            drop(corpus);
+
+            self.caught_up.version = version;
+            self.caught_up.changed_edges += edges.len();
+            self.caught_up.tokens += tokens.len();
+            for edge in edges {
+                self.known.resize(self.known.len().max(edge as usize + 1), 0);
+                self.known[edge as usize] = campaign.coverage.known(edge);
+                self.known_is_due = Duration::ZERO;
+            }
+            self.havoc.add_tokens(Shelf::Mined, &tokens);
+            entries.into_iter().for_each(|entry| self.learn_of(entry));
+        }
+        let now = self.clock.now();
+        if now >= self.known_is_due {
+            self.known_is_due = now + KNOWN_PERIOD;
+            self.known.resize(self.known.len().max(self.caught_up.edge_limit), 0);
+            self.runner.set_known(&self.known);
+        }
+        Ok(())
+    }
+
+    fn learn_of_modules(&mut self) -> Result<(), Halt> {
+        self.campaign.add_modules()?;
+        if self.campaign.config.uses(Technique::Strings) {
+            for data in self.campaign.program.read_only_data()? {
+                self.havoc.add_tokens(Shelf::Strings, &dictionary::strings(&data));
+            }
+        }
+        Ok(())
+    }
+
+    /// Every worker learns of every entry here, in the order of admission.
+    fn learn_of(&mut self, entry: Arc<Entry>) {
+        let config = &self.campaign.config;
+        self.schedule.push(entry.standing.worth(&self.campaign.coverage), entry.duration);
+        self.revaluation.0 += 1 + entry.standing.rare_edges();
+        self.havoc.add_donor(&entry.bytes, entry.focus.unwrap_or(entry.bytes.len() / 2));
+        // Work that is done once for each entry is dealt out in turn, which needs no lock.
+        if entry.index.0 as usize % config.jobs == self.number {
+            if config.uses(Technique::Compare) || config.uses(Technique::Dictionary) {
+                self.to_probe.push(&entry);
+            }
+            if config.uses(Technique::Trim) {
+                self.to_trim.push(&entry);
+            }
+        }
+        self.entries.push(entry);
+    }
+
+    fn do_chores(&mut self) -> Result<(), Halt> {
+        let (campaign, now) = (self.campaign, self.clock.now());
+        if now >= self.revaluation.1 {
+            self.revaluation.1 = now + TIME_PER_REVALUED_ITEM * self.revaluation.0 as u32;
+            self.schedule.revalue(|index| self.entries[index.0 as usize].standing.worth(&campaign.coverage));
+        }
+        if self.number == 0 && now >= self.next_amnesty {
+            self.next_amnesty = now * 2;
+            campaign.change(|corpus| campaign.coverage.unmask_all(&mut corpus.log));
+        }
+        self.examine_due_suspect()
+    }
+
+    /// Credits the admission of an entry to the current slice, and in part to what made its parent.
+    pub fn credit(&mut self, entry: &Entry, parent: Option<&Entry>) {
+        self.gain += entry.gain();
+        self.tally.of(entry.technique).admitted += 1;
+        if let Some(parent) = parent.filter(|parent| parent.technique != entry.technique) {
+            let maker = Some(parent.technique).filter(|maker| maker.share().is_some()).unwrap_or(Technique::Mutate);
+            self.shares.credit(maker, PARENTS_CREDIT * entry.gain());
+        }
+    }
+
+    /// Counts runs of the program, of any body.
+    pub fn count_executions(&mut self, count: usize) {
+        self.campaign.executions.fetch_add(count as u64, Relaxed);
+        self.clock.charge_executions(count);
+    }
+
+    pub fn check_stop(&self) -> Result<(), Halt> {
+        if self.campaign.stop.is_raised() { Err(Halt::Stopped) } else { Ok(()) }
+    }
+
+    /// The supervisor outlives every worker, so this cannot fail.
+    pub fn send(&self, message: Message) {
+        let _ = self.sender.send(message);
+    }
+
+    pub fn warn(&self, warning: String) {
+        self.send(Message::Warning(warning));
+    }
+
+    pub fn hand_in_tally(&mut self) {
+        self.tally.drain_into(&mut lock(&self.campaign.totals));
+    }
+}

@@ -1,0 +1,107 @@
+//! One finding: what happened, where, and how to see it again.
+
+use std::{borrow::Cow, fmt::Write};
+use unmaze_store::{Finding, FindingState, Session, StackFrame};
+
+const SHOWN_FRAMES: usize = 16;
+const SHOWN_OUTPUT_LINES: usize = 3;
+const SHOWN_LINE_CHARACTERS: usize = 200;
+
+/// A finding as a campaign announces it.
+pub fn finding(finding: &Finding, session: &Session) -> String {
+    let mut text = format!("{} {}: {}\n", finding.kind, finding.id, headline(finding));
+    match finding.state {
+        FindingState::Fixed => return text + "    fixed: this build ends well on its input",
+        FindingState::Flaky => text += "    flaky: it has not repeated in a fresh process\n",
+        FindingState::Open => {}
+    }
+    text += &stack(&finding.stack);
+    // A sanitizer's report says the same as the stack, at great length.
+    if finding.kind != "sanitizer" {
+        let lines: Vec<_> = finding.output.lines().filter(|line| !line.trim().is_empty()).collect();
+        for line in &lines[lines.len().saturating_sub(SHOWN_OUTPUT_LINES)..] {
+            let _ = writeln!(text, "    | {}", line.chars().take(SHOWN_LINE_CHARACTERS).collect::<String>());
+        }
+    }
+    text + "    replay: " + &replay_command(finding, session)
+}
+
+/// What happened, and the innermost place in the program's own code.
+pub fn headline(finding: &Finding) -> String {
+    match finding.stack.iter().find(|frame| frame.in_project).or(finding.stack.first()) {
+        Some(frame) => format!("{} in {}", finding.summary, place(frame)),
+        None => finding.summary.clone(),
+    }
+}
+
+/// A line for each frame. Of the system's frames around the program's, only the one that it called is shown.
+pub fn stack(frames: &[StackFrame]) -> String {
+    let first = frames.iter().position(|frame| frame.in_project).unwrap_or(0).saturating_sub(1);
+    let end = frames.iter().rposition(|frame| frame.in_project).map_or(frames.len(), |last| last + 1);
+    let mut text = String::new();
+    for (number, frame) in frames[first..end].iter().take(SHOWN_FRAMES).enumerate() {
+        let _ = writeln!(text, "    #{number:<2} {}", place(frame));
+    }
+    if end - first > SHOWN_FRAMES {
+        let _ = writeln!(text, "    and {} more", end - first - SHOWN_FRAMES);
+    }
+    text
+}
+
+fn place(StackFrame { function, file, line, column, .. }: &StackFrame) -> String {
+    match (line, column) {
+        (0, _) if file.is_empty() => function.clone(),
+        (0, _) => format!("{function} ({file})"),
+        (_, 0) => format!("{function} at {file}:{line}"),
+        _ => format!("{function} at {file}:{line}:{column}"),
+    }
+}
+
+/// A shell command that runs the finding's input again, under the limit that it broke.
+pub fn replay_command(finding: &Finding, session: &Session) -> String {
+    let limit = match finding.kind.as_str() {
+        Finding::TIMEOUT => format!("--timeout {}ms ", session.timeout_millis),
+        "oom" => format!("--memory {} ", session.memory_bytes),
+        _ => String::new(),
+    };
+    let words: Vec<_> = session.command.iter().map(|word| quoted(word)).collect();
+    format!("unmaze replay {limit}{} -- {}", quoted(&finding.input), words.join(" "))
+}
+
+fn quoted(word: &str) -> Cow<'_, str> {
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "%+,-./:=@_".contains(letter);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''")).into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_finding_shows_its_own_frames_and_a_command_that_a_shell_takes() {
+        let frame = |(function, line): (&str, u32)| StackFrame {
+            function: function.into(),
+            file: if line == 0 { "libc.so.6" } else { "a.c" }.into(),
+            line,
+            column: 0,
+            in_project: line != 0,
+        };
+        let crash = Finding {
+            id: "12ab".into(),
+            kind: "crash".into(),
+            summary: "SIGABRT".into(),
+            input: "/out/id:0,sig:06".into(),
+            stack: [("raise", 0), ("abort", 0), ("main", 7), ("_start", 0)].map(frame).into(),
+            output: "assertion failed\n\n".into(),
+            ..Finding::default()
+        };
+        let session = Session { command: ["./a b", "it's", "", "@@"].map(String::from).into(), ..Session::default() };
+        let expected = "crash 12ab: SIGABRT in main at a.c:7\n    #0  abort (libc.so.6)\n    #1  main at a.c:7\n    \
+                        | assertion failed\n    replay: unmaze replay /out/id:0,sig:06 -- './a b' 'it'\\''s' '' @@";
+        assert_eq!(finding(&crash, &session), expected);
+    }
+}

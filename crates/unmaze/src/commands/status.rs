@@ -1,0 +1,29 @@
+//! `unmaze status`: the figures and findings of a campaign.
+
+use crate::{Status, flags, terminal};
+use std::path::PathBuf;
+use unmaze_store::Finding;
+
+/// Show the figures and findings of a running or finished campaign
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The folder that `unmaze fuzz -o` was given
+    #[arg(value_name = "OUT")]
+    out: PathBuf,
+    #[command(flatten)]
+    json: flags::Json,
+}
+
+pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
+    print(&unmaze_store::read_status(&arguments.out)?, arguments.json.json)
+}
+
+/// Prints a campaign's status, and returns the exit status that it calls for.
+pub fn print(status: &unmaze_store::Status, as_json: bool) -> anyhow::Result<Status> {
+    if as_json {
+        terminal::print_json(status)?;
+    } else {
+        say!("{}", terminal::safe_lines(&unmaze_report::summary(status)));
+    }
+    Ok(if status.findings.iter().any(Finding::fails_campaign) { Status::Finding } else { Status::Clean })
+}
