@@ -262,6 +262,18 @@ pub struct Progress {
     pub text_comparisons: u32,
     /// Not 0 once a traced child has seen the input file opened or read.
     pub input_touched: u32,
+    /// [`Self::CANARY`], unless the program has written over the start of the shared memory.
+    pub canary: u64,
+}
+
+impl Progress {
+    pub const CANARY: u64 = 0x5ca1_ab1e_b1ad_e0f5;
+
+    /// Whether the batch's entries and results, which lie right after this, can still be believed.
+    #[inline]
+    pub fn is_intact(&self) -> bool {
+        self.canary == Self::CANARY
+    }
 }
 
 /// An array that starts on a page.

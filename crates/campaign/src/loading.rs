@@ -73,6 +73,9 @@ impl Worker<'_> {
         self.stand_in = FIRST_INPUT[..FIRST_INPUT.len().min(self.campaign.config.max_length)].to_vec();
         self.catch_up()?;
         if self.number == 0 {
+            if self.runner.threads_lost() > 0 {
+                self.warn("the program starts threads before it takes input, and its runs will not have them".into());
+            }
             self.check_input_is_read()?;
             let build = blake3::Hash::from(self.campaign.program.build_digest()?).to_string();
             self.recheck_findings(loading.build.as_ref() != Some(&build), &loading.unexplained)?;

@@ -141,8 +141,8 @@ impl Executions {
         this
     }
 
-    /// The result of one input that took the server with it.
-    pub(crate) fn fatal(outcome: Outcome) -> Self {
+    /// The result of one input whose hits are lost.
+    pub(crate) fn bare(outcome: Outcome) -> Self {
         Self { results: vec![(outcome, 0, 0..0)], hits: Vec::new() }
     }
 }

@@ -52,6 +52,8 @@ pub struct Runner {
     /// The modules that this runner's target has announced, and those that it was told of.
     announced: u32,
     placed: Vec<control::Module>,
+    /// What [`Self::set_known`] was last given.
+    known: Vec<u8>,
     is_harness: bool,
     wants_new_child: bool,
     single: Batch,
@@ -73,6 +75,7 @@ impl Runner {
             _input_folder: folder,
             announced: 0,
             placed: Vec::new(),
+            known: Vec::new(),
             is_harness: false,
             wants_new_child: false,
             single: Batch::default(),
@@ -147,12 +150,22 @@ impl Runner {
     /// Sets, for each edge, the buckets that are no news. The target can spoil its copy, so this
     /// should be called again now and then.
     pub fn set_known(&mut self, buckets: &[u8]) {
-        let edge_limit = self.edge_limit();
-        let (given, rest) = (buckets.len().min(edge_limit), ..edge_limit);
+        buckets.clone_into(&mut self.known);
+        self.send_known();
+    }
+
+    fn send_known(&self) {
+        let (edge_limit, given) = (self.edge_limit(), self.known.len().min(self.edge_limit()));
         self.memory.write(|shared| {
-            shared.known.0[..given].copy_from_slice(&buckets[..given]);
-            shared.known.0[rest][given..].fill(0);
+            shared.known.0[..given].copy_from_slice(&self.known[..given]);
+            shared.known.0[given..edge_limit].fill(0);
         });
+    }
+
+    /// Takes back what the last request added to the counters and the known buckets.
+    fn undo_request(&self) {
+        self.memory.write(|shared| shared.counters.0[..self.edge_limit()].fill(0));
+        self.send_known();
     }
 
     /// Has the next batch of a harness start in a new process.
@@ -244,18 +257,35 @@ impl Runner {
         let mut has_failed = false;
         loop {
             match self.ask(batch, &request, patience)? {
+                // The last input that ran wrote over the results of the others, so those run again.
+                Ok(finished) if !self.memory.read().progress.is_intact() => {
+                    let spoilt = Executions::read(self.memory.read(), finished, self.edge_limit(), &self.target);
+                    self.undo_request();
+                    if finished == 1 {
+                        let outcome = spoilt.get(0).outcome;
+                        return Ok(Executions::bare(if outcome.is_normal() {
+                            Outcome::Rejected
+                        } else {
+                            outcome.clone()
+                        }));
+                    }
+                    request.inputs = finished - 1;
+                }
                 // The edges of a library that was only now placed were not counted.
-                Ok(_) if self.place_opened_libraries() && body != Body::Traced => {}
+                Ok(_) if self.place_opened_libraries() && body != Body::Traced => self.undo_request(),
                 Ok(finished) => {
                     return Ok(Executions::read(self.memory.read(), finished, self.edge_limit(), &self.target));
                 }
                 Err(Silence::Stopped) => return Err(RunnerError::Stopped),
                 // Any input may have done it. The first runs alone, and the caller offers the rest again.
-                Err(_) if !has_failed => (has_failed, request.inputs) = (true, 1),
-                Err(Silence::Late) => return Ok(Executions::fatal(Outcome::TimedOut)),
+                Err(_) if !has_failed => {
+                    self.undo_request();
+                    (has_failed, request.inputs) = (true, 1);
+                }
+                Err(Silence::Late) => return Ok(Executions::bare(Outcome::TimedOut)),
                 Err(Silence::Dead) => {
                     let crash = Crash { signal: libc::SIGKILL, ..Crash::default() };
-                    return Ok(Executions::fatal(Outcome::Crashed(Box::new(crash))));
+                    return Ok(Executions::bare(Outcome::Crashed(Box::new(crash))));
                 }
             }
         }

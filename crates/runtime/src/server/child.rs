@@ -83,7 +83,7 @@ fn run_entries(test_one: TestOne, request: &Request, first: u32) -> bool {
         record(request, entry, ending, 0, now - started);
         atomic(&mut shared().progress.current).store(entry + 1, Ordering::Release);
         if is_bloated || !may_go_on(now, deadline) {
-            return !is_bloated;
+            return !is_bloated && shared().progress.is_intact();
         }
         started = now;
     }

@@ -117,7 +117,8 @@ fn record(request: &Request, entry: u32, ending: Ending, detail: i32, nanos: u64
 /// Whether another input may start in a batch that ends at `deadline`.
 #[inline]
 fn may_go_on(now: u64, deadline: u64) -> bool {
-    now < deadline && coverage::has_room() && (shared().progress.crashes as usize) < MAX_CRASHES
+    let progress = &shared().progress;
+    now < deadline && progress.is_intact() && coverage::has_room() && (progress.crashes as usize) < MAX_CRASHES
 }
 
 impl Server {
@@ -130,7 +131,7 @@ impl Server {
             self.retire_child();
         }
         modules::map_placed();
-        shared().progress = Progress::default();
+        shared().progress = Progress { canary: Progress::CANARY, ..Progress::default() };
         while *finished < count && (*finished == 0 || may_go_on(sys::now_nanos(), deadline)) {
             let first = *finished;
             let end = if is_isolated { first + 1 } else { count };
