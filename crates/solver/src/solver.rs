@@ -223,10 +223,16 @@ impl Solver {
         // Enumeration is complete for one byte, and changes no other.
         let order: &[Stage] = match terms.support(goal).single() {
             Some(_) => &[Values, Enumeration, Intervals, Inversion, Cores, Models, Search, Smt],
-            None => &[Values, Intervals, Orderings, Inversion, Cores, Models, Enumeration, Search, Smt],
+            None => &[Values, Intervals, Orderings, Inversion, Cores, Models, Enumeration, Search, Meeting, Smt],
         };
         let mut started = Instant::now();
-        for &stage in order.iter().filter(|&&stage| config.enables(stage) && (stage != Smt || uses_smt)) {
+        let may_run = |stage| match stage {
+            Smt => uses_smt,
+            // It can take a few milliseconds, so it waits for the pass that has time.
+            Meeting => !budget.smt.is_zero(),
+            _ => true,
+        };
+        for &stage in order.iter().filter(|&&stage| config.enables(stage) && may_run(stage)) {
             problem.refuel();
 
             let verdict = match stage {
@@ -238,6 +244,7 @@ impl Solver {
                 Models => models.propose(&mut problem),
                 Enumeration => problem.enumerate(),
                 Search => problem.search(),
+                Meeting => problem.meet_in_the_middle(),
                 _ => {
                     *used_smt = true;
                     let verdict = problem.ask_smt(portfolio, excerpt, started + budget.smt, |problem| {
@@ -254,7 +261,8 @@ impl Solver {
                     verdict
                 }
             };
-            let was_dear = matches!(stage, Search | Smt) || (stage == Enumeration && terms.support(goal).span() > 1);
+            let was_dear =
+                matches!(stage, Search | Meeting | Smt) || (stage == Enumeration && terms.support(goal).span() > 1);
             if was_dear && verdict == Verdict::Sat && config.enables(Models) {
                 models.record(&mut problem);
             } else if was_dear && verdict == Verdict::Unsat && config.enables(Cores) {

@@ -36,6 +36,7 @@ stages! {
     Models "model-reuse" "Tries the models of earlier queries, also at other offsets, widths and byte orders",
     Enumeration "enumeration" "Tries every value of a goal's few bytes",
     Search "local-search" "Descends on the distance to the goal",
+    Meeting "meet-in-the-middle" "Inverts a short hash from both ends",
     Smt "smt" "Asks an SMT solver",
     Portfolio "portfolio" "Races the SMT solvers that are installed on hard queries",
     Backsolver "backsolver" "Drops the constraints on the conditions of a goal's if-then-else terms",

@@ -83,9 +83,13 @@ impl Tape {
         &self.inputs
     }
 
+    pub fn instruction_count(&self) -> u64 {
+        self.instructions.len() as u64
+    }
+
     /// The work of one run, in the steps that evaluating one term once would take.
     pub fn cost(&self) -> u64 {
-        12 * (self.instructions.len() as u64 + 2)
+        12 * (self.instruction_count() + 2)
     }
 
     pub fn has(&self, term: Term) -> bool {

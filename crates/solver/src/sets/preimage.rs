@@ -213,7 +213,7 @@ fn factor(want: &ValueSet, operand: Operand) -> Preimage {
 }
 
 /// The inverse of an odd number modulo 2^64. Each of Newton's steps doubles the bits that are right.
-fn odd_inverse(odd: u64) -> u64 {
+pub fn odd_inverse(odd: u64) -> u64 {
     (0..5).fold(odd, |inverse, _| inverse.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(inverse))))
 }
 

@@ -19,9 +19,9 @@ const POLL_INTERVAL: Duration = Duration::from_millis(10);
 const SLICE_FACTOR: u32 = 4;
 const MIN_SLICE: Duration = Duration::from_millis(20);
 
-/// In the first race, and then in one of this many, the losers may finish.
+/// In the first race, and then in one of this many, the losers get a quarter of the query's time to finish.
 const AUDIT_PERIOD: u64 = 16;
-const AUDIT_TIME: Duration = Duration::from_millis(250);
+const MAX_AUDIT_TIME: Duration = Duration::from_secs(2);
 
 const CONFORMANCE_TIME: Duration = Duration::from_secs(5);
 const MAX_DISPUTES: usize = 16;
@@ -88,6 +88,7 @@ impl Portfolio {
         waiting.sort_unstable_by(|a, b| b.cmp(a));
         let (mut running, mut answers) = (Vec::new(), Vec::new());
         let (mut next_start, mut raced) = (Instant::now(), false);
+        let audit_time = (deadline.saturating_duration_since(next_start) / 4).min(MAX_AUDIT_TIME);
         while !self.is_stopped() {
             let now = Instant::now();
             let may_join = answers.is_empty() && now < deadline && (running.is_empty() || now >= next_start);
@@ -109,13 +110,15 @@ impl Portfolio {
                 );
                 if answered {
                     answers.push((solver, outcome));
-                    deadline = deadline.min(Instant::now() + AUDIT_TIME);
                 }
                 false
             });
             answers.retain(|(solver, outcome)| {
                 *outcome != Outcome::Unsat || self.is_trusted(*solver, formula.uses_floats)
             });
+            if !answers.is_empty() {
+                deadline = deadline.min(Instant::now() + audit_time);
+            }
             let auditing = self.races.is_multiple_of(AUDIT_PERIOD) && now < deadline && !running.is_empty();
             if if answers.is_empty() {
                 running.is_empty() && (waiting.is_empty() || now >= deadline)

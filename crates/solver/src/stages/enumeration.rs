@@ -2,9 +2,10 @@
 
 use unmaze_term::{Node, Term, Var};
 
+use super::choices::Choices;
 use crate::Verdict;
 use crate::problem::{Check, Problem};
-use crate::tape::{self, LANES, Role};
+use crate::tape::{LANES, Role};
 
 /// The most operands on a tape.
 const MAX_OPERANDS: usize = 1 << 11;
@@ -13,12 +14,12 @@ const MAX_OPERANDS: usize = 1 << 11;
 const MAX_BYTES: usize = 8;
 
 impl Problem<'_> {
-    /// Compiles the atoms as functions of `vars`, which ascend, with all other bytes at the values
-    /// that they have in the trial. It says whether the atoms can be changed by `vars` alone.
-    pub fn compile_atoms(&mut self, vars: &[Var]) -> Option<bool> {
-        let (terms, roots, mut tape) = (self.terms, self.atom_terms(), std::mem::take(&mut self.notes.tape));
+    /// Compiles `roots` as functions of `vars`, which ascend, with all other bytes at the values
+    /// that they have in the trial. It says whether they can be changed by `vars` alone.
+    pub fn compile(&mut self, roots: &[Term], vars: &[Var]) -> Option<bool> {
+        let (terms, mut tape) = (self.terms, std::mem::take(&mut self.notes.tape));
         let mut closed = true;
-        let compiled = tape.compile(terms, &roots, MAX_OPERANDS, |term| {
+        let compiled = tape.compile(terms, roots, MAX_OPERANDS, |term| {
             let support = terms.support(term);
             self.trial.steps += 4;
             if vars.get(vars.partition_point(|&var| var < support.first)).is_none_or(|&var| var > support.last) {
@@ -58,29 +59,19 @@ impl Problem<'_> {
         }
     }
 
-    pub fn enumerate_over(&mut self, vars: &[Var]) -> Verdict {
+    fn enumerate_over(&mut self, vars: &[Var]) -> Verdict {
         self.restart();
-        let mut choices: Vec<(Var, Vec<u8>)> = Vec::new();
-        for &var in vars {
-            let values = self.byte_values(var);
-            if values.len() > 1 {
-                if choices.len() == MAX_BYTES {
-                    return Verdict::Unknown;
-                }
-                // The byte's own value comes first, so that an early hit changes little.
-                let mut values: Vec<u8> = values.iter().collect();
-                let own = values.partition_point(|&value| value < self.trial.byte(var));
-                values.rotate_left(own);
-                choices.push((var, values));
-            }
+        let (mut choices, mut free) = (Choices::default(), vars.to_vec());
+        free.retain(|&var| self.byte_values(var).len() > 1);
+        if free.len() > MAX_BYTES {
+            return Verdict::Unknown;
         }
-        let count = choices.iter().fold(1u64, |count, (_, values)| count.saturating_mul(values.len() as u64));
-        let free: Vec<Var> = choices.iter().map(|&(var, _)| var).collect();
-        let mut start = 0;
+        free.iter().for_each(|&var| choices.add(self, var));
+        let (count, mut start) = (choices.count(), 0);
         'atoms: loop {
             self.restart();
-            let Some(closed) = self.compile_atoms(&free) else { return Verdict::Unknown };
-            let cost = self.notes.tape.cost() + 24 * (choices.len() + self.notes.atoms.len()) as u64;
+            let Some(closed) = self.compile(&self.atom_terms(), &free) else { return Verdict::Unknown };
+            let cost = self.notes.tape.cost() + 24 * (free.len() + self.notes.atoms.len()) as u64;
             if (count - start).div_ceil(LANES as u64).saturating_mul(cost) > self.work.saturating_mul(4) {
                 return Verdict::Unknown;
             }
@@ -89,15 +80,11 @@ impl Problem<'_> {
                 if !self.spend(cost / 4) {
                     return Verdict::Unknown;
                 }
-                let Some(hit) = self.first_hit(&choices, start, count) else {
+                let Some(hit) = self.first_hit(&choices, start) else {
                     start += LANES as u64;
                     continue;
                 };
-                let mut rest = hit;
-                for (var, values) in &choices {
-                    self.trial.set(*var, values[(rest % values.len() as u64) as usize]);
-                    rest /= values.len() as u64;
-                }
+                choices.apply(hit, self.trial);
                 start = hit;
                 match self.check() {
                     Check::Satisfied => return Verdict::Sat,
@@ -110,24 +97,9 @@ impl Problem<'_> {
     }
 
     /// The first of one run of combinations, from number `start` on, that satisfies the atoms.
-    fn first_hit(&mut self, choices: &[(Var, Vec<u8>)], start: u64, count: u64) -> Option<u64> {
-        let mut period = 1;
-        for (var, values) in choices {
-            if let Some(input) = self.input_of(*var) {
-                let (mut digit, mut phase) = ((start / period) as usize % values.len(), start % period);
-                tape::fill(self.notes.tape.lanes_mut(input), |_| {
-                    let value = values[digit];
-                    phase += 1;
-                    if phase == period {
-                        (phase, digit) = (0, if digit + 1 == values.len() { 0 } else { digit + 1 });
-                    }
-                    value.into()
-                });
-            }
-            period *= values.len() as u64;
-        }
-        self.notes.tape.run(self.terms);
-        let mut alive: Vec<usize> = (0..(count - start).min(LANES as u64) as usize).collect();
+    fn first_hit(&mut self, choices: &Choices, start: u64) -> Option<u64> {
+        choices.run(start, self.terms, &mut self.notes.tape);
+        let mut alive: Vec<usize> = (0..(choices.count() - start).min(LANES as u64) as usize).collect();
         for atom in &self.notes.atoms {
             let lanes = self.notes.tape.lanes(atom.term);
             alive.retain(|&lane| atom.values.contains(lanes[lane]));

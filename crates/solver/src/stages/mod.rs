@@ -1,11 +1,13 @@
 //! The stages that work on a [`Problem`](crate::problem::Problem). One that says `Sat` leaves its
 //! model in the trial.
 
+mod choices;
 mod enumeration;
 mod fields;
 mod intervals;
 mod inversion;
 mod linear;
+mod meeting;
 mod orderings;
 mod polytope;
 mod recipes;

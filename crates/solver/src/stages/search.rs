@@ -33,8 +33,11 @@ impl Problem<'_> {
             if !(1..=MAX_BYTES).contains(&vars.len()) {
                 return Verdict::Unknown;
             }
-            let found =
-                if self.compile_atoms(&vars).is_some() { self.descend(&vars) } else { self.try_extremes(&roots) };
+            let found = if self.compile(&self.atom_terms(), &vars).is_some() {
+                self.descend(&vars)
+            } else {
+                self.try_extremes(&roots)
+            };
             if !found {
                 return Verdict::Unknown;
             }

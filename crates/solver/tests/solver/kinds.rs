@@ -74,6 +74,26 @@ fn a_crc_is_forged() {
 }
 
 #[test]
+fn a_short_hash_is_inverted_from_both_ends() {
+    let rounds = ["(bvmul (bvxor h (u x)) #x01000193)", "(mix (bvmul (bvadd h (u x)) #x00000401) #x00000006)"];
+    for (round, bytes) in rounds.into_iter().zip([4, 9]) {
+        let hash = |bytes: &mut dyn Iterator<Item = String>| {
+            bytes.fold("#x811c9dc5".into(), |hash: String, byte| format!("(round {hash} {byte})"))
+        };
+        let of_input = hash(&mut (0..bytes).map(|at| format!("b{at}")));
+        let of_secret = hash(&mut (0..bytes).map(|at| format!("(_ bv{} 8)", 23 * at + 7)));
+        let definitions = format!("{HELPERS} (define-fun round ((h W) (x (_ BitVec 8))) W {round})");
+        let mut walk = Walk::new(&definitions, &[&format!("(= {of_input} {of_secret})")]);
+        assert_eq!(walk.solve_last(&mut Solver::new(Config::default()), Budget::CHEAP).verdict, Verdict::Unknown);
+        let mut solver = Solver::new(Config { smt_solvers: Vec::new(), ..Config::default() });
+        assert_eq!(
+            walk.pass_all(&mut solver, Budget::CHEAP.with_smt(std::time::Duration::from_secs(1))),
+            [Stage::Meeting]
+        );
+    }
+}
+
+#[test]
 fn floats() {
     let scaled = "(fp.sub RNE (fp.mul RNE (f w0) (f #x40200000)) (f #x40e00000))";
     let shifted = "(fp.add RNE (fp.div RNE (f w4) (f #x40400000)) (f w0))";
