@@ -1,6 +1,8 @@
 //! What the workers of a campaign share.
 
-use crate::{CampaignError, Config, corpus::Corpus, findings::Registry, loading::Loading, seen::Seen};
+use crate::{
+    CampaignError, Config, corpus::Corpus, figures, findings::Registry, loading::Loading, seen::Seen, solving::Witness,
+};
 use std::{
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
@@ -10,7 +12,8 @@ use std::{
 };
 use unmaze_program::{Program, Symbolizer};
 use unmaze_runner::{Limits, Stop, Target};
-use unmaze_search::Coverage;
+use unmaze_search::{Coverage, Frontier, Tried};
+use unmaze_solver::Statistics;
 use unmaze_store::Telemetry;
 
 pub(crate) struct Campaign {
@@ -30,6 +33,9 @@ pub(crate) struct Campaign {
     /// Grows with each change to `corpus`, so that a worker takes the lock only when there is news.
     pub version: AtomicU64,
     pub seen: Seen,
+    pub frontier: Mutex<Frontier<Witness>>,
+    /// The entries that have been traced, and the goals on covered sides that have been solved.
+    pub tried: Tried,
     pub findings: Mutex<Registry>,
     pub loading: Loading,
 
@@ -38,6 +44,8 @@ pub(crate) struct Campaign {
     pub idle_workers: AtomicUsize,
     /// The counters that workers have handed in, and those of earlier runs.
     pub totals: Mutex<Telemetry>,
+    /// The same for the solvers, since this start.
+    pub solver: Mutex<Statistics>,
 }
 
 /// A worker that panics ends the campaign, so what it left behind is only read on the way out.
@@ -79,6 +87,7 @@ impl Campaign {
         let mut telemetry = lock(&self.totals).clone();
         telemetry.seconds = self.age().as_secs_f64();
         telemetry.executions += self.executions.load(Relaxed);
+        figures::add_solver_figures(&mut telemetry.solver, &lock(&self.solver));
         // Until the corpus has been replayed, the figures of the last run are nearer the truth.
         let floor = |earlier: u64| if self.loading.is_done() { 0 } else { earlier };
         let corpus = lock(&self.corpus);

@@ -2,6 +2,7 @@
 
 use crate::Technique;
 use std::{ffi::OsString, path::PathBuf, time::Duration};
+use unmaze_concolic::Switches;
 use unmaze_runner::Stop;
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(1);
@@ -21,6 +22,8 @@ pub struct Config {
     pub seed: u64,
     /// Those that are switched on.
     pub techniques: Vec<Technique>,
+    /// The parts of tracing and solving that are.
+    pub switches: Switches,
 
     /// The deadline, and the way to end the campaign before it.
     pub stop: Stop,

@@ -23,7 +23,6 @@ impl Counters {
 pub(crate) struct Tally {
     techniques: [TechniqueCounts; Technique::COUNT],
     pub funnel: Counters,
-    pub solver: Counters,
     pub events: Counters,
 }
 
@@ -38,7 +37,7 @@ impl Tally {
 
     /// Moves all counts into `total`.
     pub fn drain_into(&mut self, total: &mut Telemetry) {
-        let Self { techniques, funnel, solver, events } = std::mem::take(self);
+        let Self { techniques, funnel, events } = std::mem::take(self);
         for (technique, counts) in Technique::all().zip(techniques).filter(|(_, it)| *it != TechniqueCounts::default())
         {
             let sum = total.techniques.entry(technique.name().into()).or_default();
@@ -47,7 +46,6 @@ impl Tally {
             sum.admitted += counts.admitted;
         }
         funnel.add_to(&mut total.funnel);
-        solver.add_to(&mut total.solver);
         events.add_to(&mut total.events);
     }
 }

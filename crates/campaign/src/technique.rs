@@ -6,11 +6,14 @@ use unmaze_search::Share;
 pub enum Technique {
     /// Not a technique that can be switched, but the origin of the first inputs.
     Seed,
+    Concolic,
     Compare,
     Trim,
     Mutate,
     Dictionary,
     Strings,
+    Retry,
+    Paths,
 }
 
 struct Row {
@@ -33,6 +36,14 @@ const TABLE: &[Row] = &[
         is_on_by_default: true,
         part_of: None,
         share: None,
+    },
+    Row {
+        technique: Technique::Concolic,
+        name: "concolic",
+        summary: "trace each new input, and solve for the sides that no input has taken",
+        is_on_by_default: true,
+        part_of: None,
+        share: Some(Share { floor: 0.08, ceiling: 0.6 }),
     },
     Row {
         technique: Technique::Compare,
@@ -73,6 +84,22 @@ const TABLE: &[Row] = &[
         is_on_by_default: true,
         part_of: Some(Technique::Mutate),
         share: None,
+    },
+    Row {
+        technique: Technique::Retry,
+        name: "retry",
+        summary: "give the goals that were too hard, and the traces that were too long, growing budgets",
+        is_on_by_default: true,
+        part_of: Some(Technique::Concolic),
+        share: Some(Share { floor: 0.04, ceiling: 0.5 }),
+    },
+    Row {
+        technique: Technique::Paths,
+        name: "paths",
+        summary: "go on from solutions that took their side and brought no coverage",
+        is_on_by_default: true,
+        part_of: Some(Technique::Concolic),
+        share: Some(Share { floor: 0.04, ceiling: 0.5 }),
     },
 ];
 

@@ -6,6 +6,8 @@ use crate::{
     clock::Clock,
     corpus::{Backlog, Entry},
     error::Halt,
+    jobs::Jobs,
+    one_path,
     supervisor::Message,
     suspects::Suspects,
     tally::Tally,
@@ -15,6 +17,7 @@ use std::{
     thread,
     time::{Duration, Instant},
 };
+use unmaze_concolic::Explorer;
 use unmaze_mutate::{Havoc, Random, Replacer, Shelf, dictionary};
 use unmaze_runner::{Batch, Runner};
 use unmaze_search::{Schedule, Shares};
@@ -63,6 +66,8 @@ pub(crate) struct Worker<'c> {
     pub replacer: Replacer,
     pub to_probe: Backlog,
     pub to_trim: Backlog,
+    pub explorer: Explorer,
+    pub jobs: Jobs,
     pub suspects: Suspects,
     /// What is mutated while nothing has been admitted.
     pub stand_in: Vec<u8>,
@@ -109,6 +114,8 @@ impl<'c> Worker<'c> {
             replacer: Replacer::new(random.bits(), config.max_length),
             to_probe: Backlog::default(),
             to_trim: Backlog::default(),
+            explorer: one_path::explorer(&config.switches, random.bits(), config.max_length, &campaign.stop),
+            jobs: Jobs::default(),
             suspects: Suspects::default(),
             stand_in: Vec::new(),
             random,
@@ -116,6 +123,9 @@ impl<'c> Worker<'c> {
     }
 
     pub fn run(mut self) -> Result<(), Halt> {
+        if self.number == 0 && self.campaign.config.uses(Technique::Concolic) {
+            one_path::missing_smt_warning(&self.campaign.config.switches).into_iter().for_each(|text| self.warn(text));
+        }
         let ended = self.load().and_then(|()| self.search()).and_then(|()| self.examine_last_suspects());
         self.hand_in_tally();
         ended
@@ -152,6 +162,7 @@ impl<'c> Worker<'c> {
             Technique::Mutate => self.campaign.config.uses(technique),
             Technique::Compare => !self.to_probe.is_empty(),
             Technique::Trim => !self.to_trim.is_empty(),
+            Technique::Concolic | Technique::Retry | Technique::Paths => self.has_solving_work(technique),
             Technique::Seed | Technique::Dictionary | Technique::Strings => false,
         }
     }
@@ -163,6 +174,9 @@ impl<'c> Worker<'c> {
             Technique::Mutate => self.mutate(),
             Technique::Compare => self.compare(),
             Technique::Trim => self.trim(),
+            Technique::Concolic => self.solve_next_entry(),
+            Technique::Retry => self.solve_next_hard_goal(),
+            Technique::Paths => self.solve_next_variant(),
             Technique::Seed | Technique::Dictionary | Technique::Strings => Ok(()),
         };
         self.shares.charge(technique, self.clock.now() - started, self.gain);
@@ -248,6 +262,9 @@ impl<'c> Worker<'c> {
             if config.uses(Technique::Trim) {
                 self.to_trim.push(&entry);
             }
+            if config.uses(Technique::Concolic) {
+                self.jobs.learn_of(&entry);
+            }
         }
         self.entries.push(entry);
     }
@@ -296,5 +313,6 @@ impl<'c> Worker<'c> {
 
     pub fn hand_in_tally(&mut self) {
         self.tally.drain_into(&mut lock(&self.campaign.totals));
+        lock(&self.campaign.solver).merge(&self.explorer.solver().take_statistics());
     }
 }

@@ -9,6 +9,9 @@ pub mod terminal;
 mod commands;
 mod compile;
 pub mod flags;
+mod losses;
+mod signals;
+mod subject;
 pub mod units;
 
 use clap::Parser;

@@ -6,12 +6,12 @@ use crate::{
     units,
 };
 use anyhow::{Context, ensure};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::{
     io::{self, IsTerminal},
     path::PathBuf,
 };
 use unmaze_campaign::{Config, DEFAULT_MAX_LENGTH, DEFAULT_TIMEOUT, Event, MAX_LENGTH, Technique};
+use unmaze_concolic::{Switch, Switches};
 use unmaze_runner::Stop;
 
 /// Off a terminal, the pause between lines of progress doubles up to this.
@@ -69,12 +69,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
         return Ok(Status::Clean);
     }
     let config = configure(&arguments)?;
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
-        // Under `nohup`, a hang-up must stay ignored.
-        if signal != SIGHUP || !is_ignored(signal) {
-            signal_hook::flag::register(signal, config.stop.flag()).context("cannot handle signals")?;
-        }
-    }
+    crate::signals::stop_on_signals(&config.stop)?;
     let mut display = Display { is_terminal: io::stderr().is_terminal(), ..Display::default() };
     let ended = unmaze_campaign::run(config, &mut |event| display.show(event));
     display.clear();
@@ -83,7 +78,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
 
 fn configure(arguments: &Arguments) -> anyhow::Result<Config> {
     let switches = &arguments.techniques;
-    switches.check(&Technique::switchable().map(Technique::name).collect::<Vec<_>>())?;
+    switches.check(&all_techniques().iter().map(|(it, _)| it.name).collect::<Vec<_>>())?;
     let max_length = arguments.max_len.map_or(DEFAULT_MAX_LENGTH, |length| length as usize);
     ensure!(max_length <= MAX_LENGTH, "--max-len can be at most {MAX_LENGTH}");
     Ok(Config {
@@ -95,6 +90,7 @@ fn configure(arguments: &Arguments) -> anyhow::Result<Config> {
         jobs: arguments.jobs.count(),
         seed: arguments.seed.value(),
         techniques: Technique::switchable().filter(|it| switches.is_on(it.name(), it.is_on_by_default())).collect(),
+        switches: Switches::choose(|it| switches.is_on(it.name, it.is_on_by_default)),
         stop: Stop::new(arguments.time.deadline()),
         runs: arguments.runs,
         stop_on_crash: arguments.stop_on_crash,
@@ -105,28 +101,39 @@ fn configure(arguments: &Arguments) -> anyhow::Result<Config> {
     })
 }
 
-fn is_ignored(signal: i32) -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    mask.is_some_and(|mask| mask >> (signal - 1) & 1 != 0)
+/// A row of `--techniques`, and the technique that it is part of.
+type Listed = (Switch, Option<Technique>);
+
+/// Each whole technique is followed by its parts.
+fn all_techniques() -> Vec<Listed> {
+    let listed = |it: Technique| {
+        (Switch { name: it.name(), summary: it.summary(), is_on_by_default: it.is_on_by_default() }, it.part_of())
+    };
+    let with_parts = |whole: Technique| {
+        let parts = Technique::switchable().filter(move |part| part.part_of() == Some(whole));
+        let switches =
+            Switches::all().filter(move |_| whole == Technique::Concolic).map(move |switch| (switch, Some(whole)));
+        [whole].into_iter().chain(parts).map(listed).chain(switches)
+    };
+    Technique::switchable().filter(|technique| technique.part_of().is_none()).flat_map(with_parts).collect()
 }
 
 fn list_techniques(as_json: bool) -> anyhow::Result<()> {
     if as_json {
-        let describe = |it: Technique| {
-            let part_of = it.part_of().map(Technique::name);
-            let facts =
-                serde_json::json!({ "default": it.is_on_by_default(), "part_of": part_of, "summary": it.summary() });
-            (it.name().into(), facts)
+        let describe = |(it, whole): Listed| {
+            let part_of = whole.map(Technique::name);
+            (
+                it.name.into(),
+                serde_json::json!({ "default": it.is_on_by_default, "part_of": part_of, "summary": it.summary }),
+            )
         };
-        return terminal::print_json(&Technique::switchable().map(describe).collect::<serde_json::Map<_, _>>());
+        return terminal::print_json(&all_techniques().into_iter().map(describe).collect::<serde_json::Map<_, _>>());
     }
-    for whole in Technique::switchable().filter(|technique| technique.part_of().is_none()) {
-        let parts = Technique::switchable().filter(|technique| technique.part_of() == Some(whole));
-        for (indent, it) in [("", whole)].into_iter().chain(parts.map(|part| ("  ", part))) {
-            let default = if it.is_on_by_default() { "on" } else { "off" };
-            say!("{:<16}{default:<5}{}", format!("{indent}{}", it.name()), it.summary());
-        }
+    for (it, whole) in all_techniques() {
+        let (indent, default) =
+            (if whole.is_some() { "  " } else { "" }, if it.is_on_by_default { "on" } else { "off" });
+        let (first, rest) = it.summary.split_at(1);
+        say!("{:<16}{default:<5}{}{rest}", format!("{indent}{}", it.name), first.to_lowercase());
     }
     Ok(())
 }

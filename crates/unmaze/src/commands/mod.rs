@@ -6,7 +6,9 @@
 mod fuzz;
 mod query;
 mod replay;
+mod solve;
 mod status;
+mod trace;
 
 use crate::{Status, compile};
 use std::ffi::OsString;
@@ -39,6 +41,8 @@ macro_rules! commands {
 // In the order of `unmaze --help`.
 commands! {
     Fuzz => fuzz,
+    Solve => solve,
+    Trace => trace,
     Replay => replay,
     Status => status,
     Query => query,

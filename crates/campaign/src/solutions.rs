@@ -1,0 +1,128 @@
+//! Runs the solver's candidates, and passes on those that are worth a trace of their own.
+
+use crate::{
+    Technique,
+    corpus::{Observation, Origin},
+    error::Halt,
+    jobs::{Job, tracing_key},
+    one_path,
+    worker::Worker,
+};
+use rustc_hash::FxHashSet;
+use unmaze_abi::control::Hit;
+use unmaze_concolic::{Aim, Goal};
+use unmaze_runner::Outcome;
+
+/// One trace's solutions get this many traces for their checksums.
+const MOST_REPAIR_TRACES: usize = 96;
+/// The rest of a trace's solutions are dropped after this many have run out of time.
+const MOST_TIMEOUTS: usize = 4;
+const SOLUTIONS_PER_BATCH: usize = 128;
+
+pub(crate) struct Proposal {
+    pub goal: Goal,
+    pub input: Vec<u8>,
+    /// Whether it satisfies the whole path before the goal.
+    pub is_exact: bool,
+    /// Whether no run had reached the goal.
+    pub is_open: bool,
+}
+
+fn takes(hits: &[Hit], edge: u32) -> bool {
+    hits.binary_search_by_key(&edge, |hit| hit.edge()).is_ok()
+}
+
+impl Worker<'_> {
+    /// Runs the solutions of a job whose own run had `own_hits`. Returns the keys of the goals that
+    /// they reached. This ends the job's trace.
+    pub fn run_solutions(
+        &mut self,
+        technique: Technique,
+        job: &Job,
+        own_hits: &[Hit],
+        mut proposals: Vec<Proposal>,
+    ) -> Result<FxHashSet<u64>, Halt> {
+        let (campaign, proposed) = (self.campaign, proposals.len());
+        self.tally.of(technique).proposed += proposed as u64;
+        self.tally.funnel.add("proposed", proposed);
+        if self.explorer.path_has_checksum() {
+            self.repair_checksums(job, &mut proposals)?;
+        }
+        proposals.retain(|proposal| campaign.seen.insert(&proposal.input));
+        self.tally.funnel.add("duplicate", proposed - proposals.len());
+        proposals.truncate(campaign.runs_left());
+
+        let (timeout, origin) = (self.short_timeout(job.entry.duration), Origin::new(technique, Some(&job.entry)));
+        let (mut reached, mut timeouts) = (FxHashSet::default(), 0);
+        let mut waiting = proposals.as_slice();
+        while !waiting.is_empty() && timeouts < MOST_TIMEOUTS {
+            let inputs: Vec<&[u8]> =
+                waiting.iter().take(SOLUTIONS_PER_BATCH).map(|proposal| proposal.input.as_slice()).collect();
+            let observations = self.observe(&inputs, &campaign.limits(timeout), timeout * 4)?;
+            let (ran, rest) = waiting.split_at(observations.len().max(1));
+            waiting = rest;
+            self.tally.funnel.add("run", observations.len());
+            for (proposal, observation) in ran.iter().zip(observations) {
+                match observation {
+                    Ok(run) => {
+                        reached.extend(self.weigh(job, own_hits, proposal, &run, &origin)?.then_some(proposal.goal.key))
+                    }
+                    Err(outcome) => {
+                        timeouts += usize::from(outcome == Outcome::TimedOut);
+                        self.handle_fault(&proposal.input, &outcome, &[], timeout, &origin)?;
+                    }
+                }
+            }
+        }
+        Ok(reached)
+    }
+
+    /// Repairs the solutions of open goals, while the budget lasts.
+    fn repair_checksums(&mut self, job: &Job, proposals: &mut [Proposal]) -> Result<(), Halt> {
+        let ((options, limits), mut left) = (self.trace_limits(job), MOST_REPAIR_TRACES);
+        for proposal in proposals.iter_mut().filter(|proposal| proposal.is_open) {
+            let (traces, is_changed) =
+                one_path::repair(&mut self.explorer, &mut self.runner, &mut proposal.input, (&options, &limits))?;
+            self.count_executions(traces);
+            self.tally.events.add("checksums_repaired", is_changed.into());
+            left = left.saturating_sub(traces);
+            if left == 0 {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Admits a solution that has news, or else keeps it for `paths`. Returns whether it took its side.
+    fn weigh(
+        &mut self,
+        job: &Job,
+        own_hits: &[Hit],
+        proposal: &Proposal,
+        run: &Observation,
+        origin: &Origin,
+    ) -> Result<bool, Halt> {
+        let (campaign, goal) = (self.campaign, &proposal.goal);
+        let is_flipped = goal.edge().is_some_and(|edge| takes(&run.hits, edge));
+        // Only a side that the job's own run never took shows for certain whether a solution flipped it.
+        if goal.edge().is_some_and(|edge| !takes(own_hits, edge)) {
+            self.tally.funnel.add("flipped", is_flipped.into());
+            self.tally.events.add("exact_solutions_judged", proposal.is_exact.into());
+            self.tally.events.add("exact_solutions_flipped", (proposal.is_exact && is_flipped).into());
+        }
+        // A relaxed solution may have left the path anywhere.
+        let first_event = if proposal.is_exact { goal.event + 1 } else { 0 };
+        let news = campaign.coverage.novelty(&run.hits).hits;
+        if let Some(entry) = self.consider(&proposal.input, &news, origin)? {
+            self.tally.funnel.add("admitted", 1);
+            if campaign.tried.insert(tracing_key(entry.index)) {
+                self.jobs.follow_ups.push(Job::of(entry, first_event));
+            }
+        } else if proposal.is_exact && (is_flipped || goal.aim == Aim::Change) && campaign.config.uses(Technique::Paths)
+        {
+            let solution = Some(proposal.input.as_slice().into());
+            self.jobs.pool.keep(Job { entry: job.entry.clone(), solution, first_event, is_long: false });
+        }
+        Ok(is_flipped)
+    }
+}

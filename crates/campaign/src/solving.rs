@@ -1,0 +1,265 @@
+//! Concolic work in a campaign: which input is traced next, and which of its goals are solved.
+//!
+//! Three techniques share it. `concolic` traces each admitted input, and solves the sides that no
+//! one has covered with the cheap stages. `retry` gives what those leave to an SMT solver. `paths`
+//! follows solutions that flipped their branch and brought no coverage.
+
+use crate::{
+    Technique,
+    campaign::{Campaign, lock},
+    error::Halt,
+    jobs::{Job, tracing_key},
+    recording,
+    solutions::Proposal,
+    worker::Worker,
+};
+use rustc_hash::FxHashMap;
+use std::time::Duration;
+use unmaze_concolic::{Aim, Goal, Recording, goals};
+use unmaze_runner::{Limits, Outcome, Trace, TraceOptions};
+use unmaze_search::Attempt;
+use unmaze_solver::{Budget, Verdict};
+
+/// The nodes of a first trace, and of a second one for an input that needs more.
+const NODE_LIMITS: [usize; 2] = [1 << 18, 1 << 22];
+/// A trace may take this many times as long as the input's run, and at least the floor.
+const TRACE_SLOWDOWN: u32 = 100;
+const TRACE_FLOOR: Duration = Duration::from_millis(250);
+/// The cheap pass over one trace stops after this long.
+const JOB_TIME: Duration = Duration::from_millis(60);
+/// What a counted clock takes one query to cost.
+const NOMINAL_QUERY: Duration = Duration::from_micros(30);
+const CLAIM_TIME: Duration = Duration::from_secs(30);
+
+/// An open goal is tried at this many of its visits in one trace, until this many are solved.
+const VISITS_OF_AN_OPEN_GOAL: u32 = 12;
+const SOLUTIONS_OF_AN_OPEN_GOAL: u32 = 2;
+const DENSE_VISITS: u32 = 6;
+/// The goals on covered sides that one trace gets.
+const MOST_COVERED_GOALS: usize = 128;
+
+/// The first SMT budget of a hard goal. Each retry gets four times the last.
+const FIRST_SMT_TIME: Duration = Duration::from_millis(150);
+const LONGEST_SMT_TIME: Duration = Duration::from_secs(20);
+
+/// Where a goal was seen.
+#[derive(Clone)]
+pub(crate) struct Witness {
+    job: Job,
+    goal: Goal,
+}
+
+/// Whether no run has done what a goal aims at. A fault is never covered; its claims back off.
+fn is_open(campaign: &Campaign, goal: &Goal) -> bool {
+    match goal.aim {
+        Aim::Side { edge, .. } => campaign.coverage.known(edge) == 0,
+        Aim::Fault => campaign.config.switches.seeks_faults,
+        Aim::Change => false,
+    }
+}
+
+/// What became of one claimed goal in one trace.
+#[derive(Default)]
+struct Progress {
+    solved: u32,
+    too_hard: Option<Goal>,
+}
+
+impl Worker<'_> {
+    pub fn has_solving_work(&self, technique: Technique) -> bool {
+        let jobs = &self.jobs;
+        self.campaign.config.uses(technique)
+            && match technique {
+                Technique::Concolic => !jobs.follow_ups.is_empty() || !jobs.to_trace.is_empty(),
+                Technique::Retry => !jobs.long.is_empty() || lock(&self.campaign.frontier).has_hard_goals(),
+                _ => !jobs.pool.is_empty() || !jobs.to_vary.is_empty(),
+            }
+    }
+
+    /// A slice of `concolic`.
+    pub fn solve_next_entry(&mut self) -> Result<(), Halt> {
+        let job = self.jobs.follow_ups.pop().or_else(|| {
+            let untraced = std::iter::from_fn(|| self.jobs.to_trace.pop())
+                .find(|&index| self.campaign.tried.insert(tracing_key(index)));
+            Some(Job::of(self.entries[untraced?.0 as usize].clone(), 0))
+        });
+        job.map_or(Ok(()), |job| self.solve_path(Technique::Concolic, &job))
+    }
+
+    /// A slice of `paths`.
+    pub fn solve_next_variant(&mut self) -> Result<(), Halt> {
+        let job = self
+            .jobs
+            .pool
+            .take()
+            .or_else(|| Some(Job::of(self.entries[self.jobs.to_vary.pop()?.0 as usize].clone(), 0)));
+        job.map_or(Ok(()), |job| self.solve_path(Technique::Paths, &job))
+    }
+
+    /// A slice of `retry`.
+    pub fn solve_next_hard_goal(&mut self) -> Result<(), Halt> {
+        let campaign = self.campaign;
+        let until = campaign.age() + CLAIM_TIME;
+        let takes_long = !self.jobs.long.is_empty() && self.random.bits().is_multiple_of(2);
+        let lease = (!takes_long)
+            .then(|| lock(&campaign.frontier).lease(until, |witness| is_open(campaign, &witness.goal)))
+            .flatten();
+        let Some(lease) = lease else {
+            return self.jobs.long.pop().map_or(Ok(()), |job| self.solve_path(Technique::Retry, &job));
+        };
+        let Witness { job, goal } = &lease.witness;
+        let trace = self.trace(job)?;
+        let recording = recording(job.input(), &trace);
+        self.explorer.begin(&recording);
+        let growth = 1 << (2 * lease.retries);
+        let budget = Budget::CHEAP.with_work(Budget::CHEAP.work * 4 * u64::from(growth.min(64)));
+        let budget = budget.with_smt((FIRST_SMT_TIME * growth).min(LONGEST_SMT_TIME));
+        let mut proposals = Vec::new();
+        self.tally.funnel.add("seen", 1);
+        let verdict = self.solve_goal(&recording, goal, budget, &mut proposals);
+        self.clock.charge(FIRST_SMT_TIME);
+        let reached = self.run_solutions(Technique::Retry, job, &trace.hits, proposals)?;
+        let attempt = match verdict {
+            _ if reached.contains(&goal.key) => Attempt::Reached,
+            Verdict::Unknown => Attempt::TooHard(lease.witness.clone()),
+            _ => Attempt::Missed,
+        };
+        lock(&campaign.frontier).settle(lease.key, attempt);
+        Ok(())
+    }
+
+    /// The limits of a job's traces.
+    pub fn trace_limits(&self, job: &Job) -> (TraceOptions, Limits) {
+        let config = &self.campaign.config;
+        let (max_nodes, features) = (NODE_LIMITS[usize::from(job.is_long)], config.switches.trace_features);
+        let options = TraceOptions {
+            max_nodes,
+            max_events: max_nodes / 4,
+            max_arena_bytes: max_nodes * 16,
+            features,
+            focus: Vec::new(),
+        };
+        let timeout = (job.entry.duration * TRACE_SLOWDOWN).max(TRACE_FLOOR).min(config.long_timeout());
+        (
+            options,
+            self.campaign.limits(if self.clock.is_counted() || job.is_long { config.long_timeout() } else { timeout }),
+        )
+    }
+
+    fn trace(&mut self, job: &Job) -> Result<Trace, Halt> {
+        let (options, limits) = self.trace_limits(job);
+        let trace = self.runner.trace(job.input(), &options, &limits)?;
+        self.count_executions(1);
+        self.catch_up()?;
+        self.tally.events.add("traces", 1);
+        self.tally.events.add("truncated_traces", trace.is_truncated().into());
+        // The input has ended well in the fast body, so this is our fault and no finding.
+        self.tally.events.add("crashed_traces", matches!(trace.outcome, Outcome::Crashed(_)).into());
+        Ok(trace)
+    }
+
+    /// Traces an input, and solves its goals with the cheap stages.
+    fn solve_path(&mut self, technique: Technique, job: &Job) -> Result<(), Halt> {
+        let (campaign, trace) = (self.campaign, self.trace(job)?);
+        if trace.is_truncated() && !job.is_long && technique == Technique::Concolic && job.entry.novelty.edges > 0 {
+            self.jobs.long.push(Job { is_long: true, ..job.clone() });
+        }
+        let recording = recording(job.input(), &trace);
+        let (goals, mut claimed) = self.choose_goals(technique, job, &recording);
+        if goals.is_empty() {
+            return Ok(());
+        }
+        self.explorer.begin(&recording);
+        let deadline = self.clock.now() + if job.is_long { JOB_TIME * 8 } else { JOB_TIME };
+        let mut proposals = Vec::new();
+        for goal in &goals {
+            let progress = claimed.get_mut(&goal.key);
+            if self.clock.now() > deadline
+                || progress.as_ref().is_some_and(|progress| progress.solved >= SOLUTIONS_OF_AN_OPEN_GOAL)
+            {
+                self.tally.funnel.add("skipped_for_budget", 1);
+                continue;
+            }
+            let budget = if progress.is_some() { Budget::CHEAP } else { Budget::CHEAP.exact_only() };
+            match (self.solve_goal(&recording, goal, budget, &mut proposals), progress) {
+                (Verdict::Sat, Some(progress)) => progress.solved += 1,
+                (Verdict::Unknown, Some(progress)) => progress.too_hard = progress.too_hard.or(Some(*goal)),
+                _ => {}
+            }
+        }
+        let reached = self.run_solutions(technique, job, &trace.hits, proposals)?;
+        let mut claimed: Vec<_> = claimed.into_iter().collect();
+        // The frontier takes the newest first, and a goal early in the path has the smallest query.
+        claimed.sort_by_key(|(key, progress)| std::cmp::Reverse((progress.too_hard.map(|goal| goal.event), *key)));
+        let mut frontier = lock(&campaign.frontier);
+        for (key, progress) in claimed {
+            let attempt = match progress.too_hard.filter(|_| campaign.config.uses(Technique::Retry)) {
+                _ if reached.contains(&key) => Attempt::Reached,
+                Some(goal) => Attempt::TooHard(Witness { job: job.clone(), goal }),
+                None => Attempt::Missed,
+            };
+            frontier.settle(key, attempt);
+        }
+        Ok(())
+    }
+
+    /// The goals to solve, in the order of their events, and the open ones among them, now claimed.
+    fn choose_goals(
+        &mut self,
+        technique: Technique,
+        job: &Job,
+        recording: &Recording,
+    ) -> (Vec<Goal>, FxHashMap<u64, Progress>) {
+        let campaign = self.campaign;
+        let (mut chosen, mut visits) = (Vec::new(), FxHashMap::<u64, u32>::default());
+        let (mut seen, mut covered) = (0, 0);
+        goals::each(recording, &campaign.program, |goal| {
+            if goal.event < job.first_event {
+                return;
+            }
+            seen += 1;
+            if is_open(campaign, &goal) {
+                let count = visits.entry(goal.key).or_default();
+                if *count < VISITS_OF_AN_OPEN_GOAL && (*count == 0 || goal.is_sampled(DENSE_VISITS)) {
+                    *count += 1;
+                    chosen.push(goal);
+                }
+            } else if covered < MOST_COVERED_GOALS && goal.aim != Aim::Fault {
+                let key = if technique == Technique::Paths { goal.key_on_path() } else { goal.key_in_context() };
+                if campaign.tried.insert(key) {
+                    covered += 1;
+                    chosen.push(goal);
+                }
+            }
+        });
+        let (wanted, now) = (chosen.len(), campaign.age());
+        let mut frontier = lock(&campaign.frontier);
+        let claimed: FxHashMap<u64, Progress> = visits
+            .keys()
+            .filter(|&&key| frontier.claim(key, now, now + CLAIM_TIME))
+            .map(|&key| (key, Progress::default()))
+            .collect();
+        drop(frontier);
+        chosen.retain(|goal| claimed.contains_key(&goal.key) || !visits.contains_key(&goal.key));
+        self.tally.funnel.add("seen", seen);
+        self.tally.funnel.add("skipped_as_covered", seen - wanted);
+        self.tally.funnel.add("skipped_as_claimed", wanted - chosen.len());
+        (chosen, claimed)
+    }
+
+    fn solve_goal(
+        &mut self,
+        recording: &Recording,
+        goal: &Goal,
+        budget: Budget,
+        proposals: &mut Vec<Proposal>,
+    ) -> Verdict {
+        let solution = self.explorer.solve(recording, &self.campaign.program, goal, budget);
+        self.clock.charge(NOMINAL_QUERY);
+        self.tally.funnel.add("queried", 1);
+        self.tally.funnel.add("solved", usize::from(!solution.inputs.is_empty()));
+        let (is_exact, is_open) = (solution.verdict == Verdict::Sat, is_open(self.campaign, goal));
+        proposals.extend(solution.inputs.into_iter().map(|input| Proposal { goal: *goal, input, is_exact, is_open }));
+        solution.verdict
+    }
+}

@@ -1,0 +1,22 @@
+//! Turns a trace into queries, and models into candidates.
+//!
+//! [`goals`] lists what a trace could have done otherwise, without building any term. An
+//! [`Explorer`] then builds the path's constraints as far as the goals that it is asked to solve.
+
+mod check;
+mod checksums;
+mod describe;
+mod explorer;
+pub mod goals;
+mod lowering;
+mod recording;
+mod switches;
+mod text;
+mod variables;
+
+pub use check::{Mismatch, mismatches};
+pub use describe::{Condition, Describer};
+pub use explorer::{Explorer, Solution};
+pub use goals::{Aim, Goal};
+pub use recording::Recording;
+pub use switches::{Switch, Switches};
