@@ -17,6 +17,7 @@ use unmaze_runner::{Limits, MAX_INPUT_BYTES, Runner, Stop, Target, Trace, TraceO
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
+#[group(skip)]
 #[command(mut_arg("timeout", |timeout| timeout.help("The time limit of one execution [default: 30s]")))]
 pub struct Arguments {
     /// The input whose path is followed
