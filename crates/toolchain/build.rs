@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
     process::Command,
 };
-use unmaze_abi::link;
+use unmaze_abi::{hooks::Hook, link};
 
 /// What the outer build sets for this script. The inner one is the same for every outer profile,
 /// and is never linted.
@@ -41,7 +41,7 @@ fn main() {
         ("plugin.so", build_plugin(&inner_target)),
         ("runtime.o", build_runtime(&inner_target)),
         ("harness.a", build_harness(&out)),
-        ("exports.list", format!("{{ {}*; LLVMFuzzerMutate; }};\n", link::SYMBOL_PREFIX).into_bytes()),
+        ("exports.list", exports().into_bytes()),
     ];
     let mut hasher = DefaultHasher::new();
     for (name, content) in parts {
@@ -82,6 +82,12 @@ fn build_harness(out: &Path) -> Vec<u8> {
         .cargo_metadata(false)
         .compile("harness");
     read(&out.join("libharness.a"))
+}
+
+/// Every name is spelled out, because gold warns of each hidden symbol that a pattern matches.
+fn exports() -> String {
+    let names: Vec<_> = Hook::ALL.iter().map(|hook| hook.symbol()).chain(["LLVMFuzzerMutate"]).collect();
+    format!("{{ {}; }};\n", names.join("; "))
 }
 
 fn inner_cargo(command: &str, target: &Path) -> Command {

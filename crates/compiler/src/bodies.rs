@@ -174,4 +174,6 @@ pub fn dispatch(module: Module, copies: &Copies, body_byte: Value) {
     builder.at_end(other).branch(is_chosen(IntPredicate::LLVMIntEQ, Body::Probing), probing, traced);
     probing.forward_to(copies.probing);
     traced.forward_to(copies.traced);
+    // After an entry with no line, LLVM refers to a source file that it never declares, and GNU as refuses that.
+    [function, copies.probing, copies.traced].into_iter().for_each(Function::locate_entry);
 }

@@ -86,6 +86,11 @@ impl Function {
         Self(Value(ffi!(unmaze_clone_function(self.raw()))))
     }
 
+    /// Gives the function's own line to the instructions of its entry block that have none.
+    pub fn locate_entry(self) {
+        ffi!(unmaze_locate_entry(self.raw()));
+    }
+
     /// Has the linker keep it away from hot code.
     pub fn mark_cold_section(self) {
         ffi!(unmaze_mark_cold_section(self.raw()));

@@ -1,5 +1,6 @@
 // Registers the plugin's two passes, and offers the few operations that LLVM's C API lacks.
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Plugins/PassPlugin.h"
@@ -41,9 +42,20 @@ void unmaze_plugin_info(PassPluginLibraryInfo *info, ModuleAction start, ModuleA
   *info = {LLVM_PLUGIN_API_VERSION, "unmaze", "1", registerPasses};
 }
 
+// The copy keeps its lines, but not where its variables are: that is slow to compile, and nobody steps through it.
 LLVMValueRef unmaze_clone_function(LLVMValueRef function) {
   ValueToValueMapTy map;
-  return wrap(CloneFunction(unwrap<Function>(function), map));
+  Function *copy = CloneFunction(unwrap<Function>(function), map);
+  for (Instruction &instruction : instructions(copy))
+    instruction.dropDbgRecords();
+  return wrap(copy);
+}
+
+void unmaze_locate_entry(LLVMValueRef function) {
+  DISubprogram *scope = unwrap<Function>(function)->getSubprogram();
+  for (Instruction &instruction : unwrap<Function>(function)->getEntryBlock())
+    if (scope && !instruction.getDebugLoc() && !isa<AllocaInst>(instruction))
+      instruction.setDebugLoc(DILocation::get(scope->getContext(), scope->getScopeLine(), 0, scope));
 }
 
 LLVMBasicBlockRef unmaze_split_before(LLVMValueRef instruction) {
