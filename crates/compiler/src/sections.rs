@@ -42,8 +42,8 @@ pub fn register_at_load(runtime: &Runtime) -> Value {
         global.initialise(ty.zero());
         global
     };
-    let bound = |end: &str| {
-        let name = format!("__{end}_{}", link::COUNTER_SECTION);
+    let bound = |end: &str, section: &str| {
+        let name = format!("__{end}_{section}");
         let global = module.add_global(&name, module.int(8), Linkage::LLVMExternalWeakLinkage);
         global.hide();
         global.0
@@ -65,10 +65,16 @@ pub fn register_at_load(runtime: &Runtime) -> Value {
     let body = zeroed(BODY_BYTE, 1).0;
 
     let version = module.int(64).constant(VERSION.into());
-    let fields = module.packed(&[version, body, bound("start"), bound("stop"), padding[0].0, padding[2].0]);
+    let [start, stop] = ["start", "stop"].map(|end| bound(end, link::COUNTER_SECTION));
+    let fields = module.packed(&[version, body, start, stop, padding[0].0, padding[2].0]);
     let registration = share(module.add_global("__unmaze_module", fields.ty(), Linkage::LLVMLinkOnceODRLinkage));
     registration.initialise_constant(fields);
     registration.align(8);
+
+    // When gold collects garbage, it ignores that records go with their counters, but keeps a section that is named.
+    let table = share(module.add_global("__unmaze_module_table", module.pointer(), Linkage::LLVMLinkOnceODRLinkage));
+    table.initialise_constant(bound("start", link::TABLE_SECTION));
+    module.keep_from_linker(&[table]);
 
     let constructor = module.function(CONSTRUCTOR, module.void().function(&[]), Linkage::LLVMLinkOnceODRLinkage);
     share(constructor.global());

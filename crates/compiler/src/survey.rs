@@ -164,7 +164,10 @@ impl Files {
         *self.by_key.entry(located.file_key()).or_insert_with(|| {
             let location = located.location();
             let file = if location.file.is_empty() { &self.main_source } else { &location.file };
-            self.paths.push(Path::new(&location.directory).join(file).to_string_lossy().into_owned());
+            let path = Path::new(&location.directory).join(file);
+            // Only the file system knows where `..` leads.
+            let direct = path.iter().any(|part| part == "..").then(|| path.canonicalize().ok()).flatten();
+            self.paths.push(direct.unwrap_or(path).to_string_lossy().into_owned());
             self.paths.len() as u32 - 1
         })
     }

@@ -77,6 +77,12 @@ impl Symbolizer {
     }
 }
 
+/// The path with no `..` in it, as the site table has it, if the file is on this machine.
+fn without_detours(file: &str) -> String {
+    let direct = file.contains("/../").then(|| Path::new(file).canonicalize().ok()).flatten();
+    direct.map_or(file.into(), |path| path.to_string_lossy().into_owned())
+}
+
 /// What could be read of one object. A missing or damaged one has nothing.
 #[derive(Default)]
 struct DebugInformation {
@@ -105,7 +111,7 @@ impl DebugInformation {
                 let location = frame.location.as_ref();
                 SourceFrame {
                     function: frame.function.and_then(|function| Some(demangle(&function.raw_name().ok()?))),
-                    file: location.and_then(|location| location.file).map(String::from),
+                    file: location.and_then(|location| location.file).map(without_detours),
                     line: location.and_then(|location| location.line).filter(|&line| line != 0),
                     column: location.and_then(|location| location.column).filter(|&column| column != 0),
                     origin: Origin::Project,

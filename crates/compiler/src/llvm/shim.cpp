@@ -98,9 +98,13 @@ void unmaze_forward(LLVMBasicBlockRef block, LLVMValueRef callee) {
   CallInst *call = builder.CreateCall(unwrap<Function>(callee), arguments);
   call->setCallingConv(from->getCallingConv());
   call->setAttributes(from->getAttributes().removeFnAttributes(from->getContext()));
-  // A tail call cannot be trusted to leave structures that are passed by value in place.
-  if (from->isVarArg() || !call->hasByValArgument())
+  // A tail call is required only where nothing else will do, because later passes may make it impossible, which is
+  // fatal. Nor can one be trusted to leave structures that are passed by value in place.
+  bool keepsNoFrame = any_of(*from, [](BasicBlock &block) { return block.getTerminatingMustTailCall(); });
+  if (from->isVarArg())
     call->setTailCallKind(CallInst::TCK_MustTail);
+  else if (!call->hasByValArgument())
+    call->setTailCallKind(keepsNoFrame ? CallInst::TCK_MustTail : CallInst::TCK_Tail);
   builder.CreateRet(call->getType()->isVoidTy() ? nullptr : call);
 }
 

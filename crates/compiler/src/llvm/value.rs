@@ -66,6 +66,16 @@ impl Value {
         Self::maybe(ffi!(LLVMIsAFunction(self.0))).map(Function)
     }
 
+    /// Whether it is a function that a resolver chooses at load time.
+    pub fn is_resolved_function(self) -> bool {
+        !ffi!(LLVMIsAGlobalIFunc(self.0)).is_null()
+    }
+
+    /// Of a load or a store.
+    pub fn is_volatile(self) -> bool {
+        ffi!(LLVMGetVolatile(self.0)) != 0
+    }
+
     pub fn is_constant_global(self) -> bool {
         !ffi!(LLVMIsAGlobalVariable(self.0)).is_null() && ffi!(LLVMIsGlobalConstant(self.0)) != 0
     }

@@ -138,13 +138,16 @@ impl Tracer<'_> {
         let context = self.callee_context();
         self.main.store(context, self.field(offset_of!(Frame, context)));
 
-        let identity = self.identity(callee, ty);
+        // An ifunc's address is not that of the code that runs, and taking it can crash LLVM's LTO.
+        let address = if callee.is_resolved_function() { self.module.pointer().zero() } else { callee };
+        let identity = self.identity(address, ty);
         let direct = self.bodies.direct_target(call, self.copies);
         if direct.is_some() {
             self.main.store(identity, self.field(offset_of!(Frame, callee)));
         } else {
             let signature = self.signature(ty).0;
-            call.set_callee(self.runtime.call(&self.main, Hook::Call, &[callee, self.runtime.number(signature)]));
+            let chosen = self.runtime.call(&self.main, Hook::Call, &[address, self.runtime.number(signature)]);
+            call.set_callee(if address == callee { chosen } else { callee });
         }
         if call.is_required_tail_call() || after.is(Opcode::LLVMUnreachable) {
             return;

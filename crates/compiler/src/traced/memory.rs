@@ -31,6 +31,8 @@ fn lifetime_marker(user: Value) -> Option<String> {
 fn is_plain_variable(slot: Value) -> bool {
     let ty = slot.allocated_type();
     let is_plain = |user: Value| match user.opcode() {
+        // It may have to survive a `longjmp`, which a label's slot need not do once LTO has optimised it.
+        Some(Opcode::LLVMLoad | Opcode::LLVMStore) if user.is_volatile() => false,
         Some(Opcode::LLVMLoad) => user.ty() == ty,
         Some(Opcode::LLVMStore) => user.operand(0) != slot && user.operand(0).ty() == ty,
         _ => lifetime_marker(user).is_some(),
