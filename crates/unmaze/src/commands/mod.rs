@@ -3,6 +3,7 @@
 //! A command is a module with a `clap::Args` struct named `Arguments`, whose doc comment is its
 //! help, and a `pub fn run(arguments: Arguments) -> anyhow::Result<Status>`.
 
+mod doctor;
 mod fuzz;
 mod query;
 mod replay;
@@ -46,4 +47,5 @@ commands! {
     Replay => replay,
     Status => status,
     Query => query,
+    Doctor => doctor,
 }

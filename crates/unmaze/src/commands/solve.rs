@@ -80,7 +80,10 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
         runner: Runner::start(subject.runner.target(), stop.clone())?,
         repairer: repairer.path_has_checksum().then_some(repairer),
         options: TraceOptions { focus: Vec::new(), ..subject.options.clone() },
-        limits: Limits { timeout: (trace.duration * SLOWDOWN).max(TIMEOUT_FLOOR).min(subject.limits.timeout), ..subject.limits },
+        limits: Limits {
+            timeout: (trace.duration * SLOWDOWN).max(TIMEOUT_FLOOR).min(subject.limits.timeout),
+            ..subject.limits
+        },
         taken: trace.hits.iter().map(|hit| hit.edge()).collect(),
         next_number: 0,
         written: 0,
@@ -117,7 +120,10 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     let (branches, goals) = (recording.branch_count(), passes.iter().map(Vec::len).sum::<usize>());
     let Judge { written, run, flipped, repaired, crashes, .. } = judge;
     if arguments.subject.json.json {
-        let crashes: Vec<_> = crashes.iter().map(|(path, outcome)| json!({ "input": path.to_string_lossy(), "outcome": outcome.to_string() })).collect();
+        let crashes: Vec<_> = crashes
+            .iter()
+            .map(|(path, outcome)| json!({ "input": path.to_string_lossy(), "outcome": outcome.to_string() }))
+            .collect();
         terminal::print_json(&json!({
             "branches": branches, "goals": goals, "inputs": written, "run": run, "flipped": flipped, "repaired": repaired,
             "crashes": crashes, "truncated": trace.is_truncated(), "stopped": stop.is_raised(),
@@ -126,9 +132,21 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     } else {
         crashes.iter().for_each(|(path, outcome)| say!("{}: {outcome}", safe(&path.to_string_lossy())));
         let total = statistics.total;
-        say!("branches  {branches} depend on the input{}", if trace.is_truncated() { ", before the trace hit a limit" } else { "" });
-        say!("queries   {} for {goals} goals: {} sat, {} unsat, {} unknown", total.queries(), total.sat, total.unsat, total.unknown);
-        say!("inputs    {written} in {}; {flipped} took a side that the input did not", safe(&arguments.out.to_string_lossy()));
+        say!(
+            "branches  {branches} depend on the input{}",
+            if trace.is_truncated() { ", before the trace hit a limit" } else { "" }
+        );
+        say!(
+            "queries   {} for {goals} goals: {} sat, {} unsat, {} unknown",
+            total.queries(),
+            total.sat,
+            total.unsat,
+            total.unknown
+        );
+        say!(
+            "inputs    {written} in {}; {flipped} took a side that the input did not",
+            safe(&arguments.out.to_string_lossy())
+        );
     }
     Ok(if crashes.is_empty() { Status::Clean } else { Status::Finding })
 }
@@ -140,7 +158,8 @@ impl Judge<'_> {
             outcome => outcome?,
         };
         let path = self.write(&input, is_exact)?;
-        self.crashes.extend(outcome.filter(|outcome| matches!(outcome, Outcome::Crashed(_))).map(|outcome| (path, outcome)));
+        self.crashes
+            .extend(outcome.filter(|outcome| matches!(outcome, Outcome::Crashed(_))).map(|outcome| (path, outcome)));
         Ok(())
     }
 
@@ -150,7 +169,8 @@ impl Judge<'_> {
             return Ok(None);
         }
         if let Some(repairer) = &mut self.repairer {
-            self.repaired += usize::from(one_path::repair(repairer, &mut self.runner, input, (&self.options, &self.limits))?.1);
+            self.repaired +=
+                usize::from(one_path::repair(repairer, &mut self.runner, input, (&self.options, &self.limits))?.1);
         }
         let mut batch = Batch::default();
         batch.push(input);

@@ -38,7 +38,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
         warning!("node {}: {}", mismatch.label.0, mismatch.description);
     }
     let mismatches = mismatches.map(|(count, _)| count);
-    let (nodes, branches, lost) = (recording.nodes.len().saturating_sub(1), recording.branch_count(), losses::of(&trace));
+    let (nodes, branches, lost) =
+        (recording.nodes.len().saturating_sub(1), recording.branch_count(), losses::of(&trace));
 
     if arguments.subject.json.json {
         let mut result = json!({
@@ -58,7 +59,10 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
             lost.iter().for_each(|loss| say!("{loss}"));
         }
         let (read, length) = (trace.input_bytes_read(), subject.input.len());
-        say!("\nThe program {}. It read {read} of {length} bytes; branches on them: {branches}; nodes: {nodes}.", trace.outcome);
+        say!(
+            "\nThe program {}. It read {read} of {length} bytes; branches on them: {branches}; nodes: {nodes}.",
+            trace.outcome
+        );
         if trace.is_truncated() {
             say!("The trace hit a limit and is not whole: --focus makes it smaller, and --timeout gives it longer.");
         }
@@ -72,7 +76,8 @@ fn show_branches(recording: &Recording, subject: &Subject) {
     let (mut describer, mut piece) = (Describer::default(), String::new());
     for branch in (0..recording.events.len()).filter_map(|index| Branch::at(recording, &subject.program, index)) {
         let Some(condition) = describer.condition(recording, &branch, MAX_CONDITION_CHARS) else { continue };
-        let place = branch.site.location().map_or_else(|| branch.site.function().name(), |location| location.to_string());
+        let place =
+            branch.site.location().map_or_else(|| branch.site.function().name(), |location| location.to_string());
         let kind = match branch.site.kind() {
             SiteKind::Switch { .. } => "switch",
             SiteKind::Select => "select",
@@ -92,7 +97,8 @@ fn show_branches(recording: &Recording, subject: &Subject) {
 
 /// What a condition reads: `bytes 0..4, 9; length`.
 fn sources(condition: &Condition) -> String {
-    let range = |range: &std::ops::Range<u32>| if range.len() == 1 { range.start.to_string() } else { format!("{range:?}") };
+    let range =
+        |range: &std::ops::Range<u32>| if range.len() == 1 { range.start.to_string() } else { format!("{range:?}") };
     let mut ranges: Vec<String> = condition.bytes.iter().take(MAX_RANGES_SHOWN).map(range).collect();
     ranges.extend((condition.bytes.len() > MAX_RANGES_SHOWN).then(|| "…".to_string()));
     let bytes = (!ranges.is_empty()).then(|| format!("bytes {}", ranges.join(", ")));
