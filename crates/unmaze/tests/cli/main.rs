@@ -2,7 +2,12 @@
 
 pub mod support;
 
+mod bodies;
 mod campaign;
+mod csmith;
+mod doctor;
 mod driver;
+mod libstdcxx;
+mod linking;
 mod query;
 mod usage;
