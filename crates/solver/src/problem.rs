@@ -6,13 +6,13 @@
 
 use fastrand::Rng;
 use rustc_hash::{FxHashMap, FxHashSet};
-use unmaze_term::{Facts, Marks, Support, Term, Terms, Var, Walker};
+use unmaze_term::{BinaryOp, Facts, Marks, Node, Support, Term, Terms, Var, Walker};
 
 use crate::path::{Atom, Path, Prefix, SubjectId, atom};
 use crate::sets::{ByteSet, ValueSet};
 use crate::tape::Tape;
 use crate::trial::Trial;
-use crate::{Budget, Config, Mark, Stage, Verdict};
+use crate::{Budget, Config, Mark, Patch, Stage, Verdict};
 
 /// The constraints that a model has to satisfy.
 #[derive(Clone)]
@@ -50,10 +50,25 @@ pub struct Notes {
     pub propagated: usize,
     /// The inversions that failed, by term and the hash of the wanted values.
     pub dead_ends: FxHashSet<(Term, u64)>,
+    /// The latest trial that satisfied the goal and the constraints on single bytes.
+    pub near_miss: Option<Patch>,
     pub tape: Tape,
     pub walker: Walker,
     readers: Vec<SubjectId>,
     changed: Vec<Var>,
+}
+
+impl Notes {
+    /// Whether a soft constraint before `end` took part in the last query.
+    pub fn involve_soft(&self, terms: &Terms, path: &mut Path, end: Mark) -> bool {
+        let [all, hard] = [true, false].map(|with_soft| Prefix { end, with_soft });
+        path.has_soft_before(end)
+            && (self.bytes.keys().any(|&var| path.byte_values(terms, var, all) != path.byte_values(terms, var, hard))
+                || self
+                    .used
+                    .iter()
+                    .any(|&id| path.subject_values(id, all).cloned().as_ref() != path.subject_values(id, hard)))
+    }
 }
 
 pub struct Problem<'a> {
@@ -107,6 +122,7 @@ impl<'a> Problem<'a> {
         notes.values.clear();
         notes.bounds.clear();
         notes.propagated = 0;
+        notes.near_miss = None;
         if self.trial.base().value(self.goal) == 1 {
             return Verdict::Sat;
         }
@@ -232,16 +248,25 @@ impl<'a> Problem<'a> {
         Some(values)
     }
 
-    /// Makes a subject active, and says whether it was not before.
-    pub fn activate(&mut self, id: SubjectId) -> bool {
-        let term = self.path.subject_term(id);
-        let Some(values) = self.subject_values(id).cloned() else { return false };
-        let is_new = self.notes.is_active.insert(id.index());
-        if is_new {
+    fn activate(&mut self, id: SubjectId) {
+        if let Some(values) = self.subject_values(id).cloned()
+            && self.notes.is_active.insert(id.index())
+        {
             self.rely_on(id);
-            self.notes.atoms.push(Atom { term, values });
+            self.notes.atoms.push(Atom { term: self.path.subject_term(id), values });
         }
-        is_new
+    }
+
+    /// Bounds on a float are separate subjects, and mending one alone would overshoot the others.
+    fn activate_other_bounds(&mut self, comparison: Term) {
+        const MAX_BOUNDS: usize = 4;
+        if let Node::Binary(BinaryOp::FloatLt | BinaryOp::FloatLe, a, b) = self.terms.node(comparison) {
+            let float = if self.terms.is_constant(a) { b } else { a };
+            let bounds = self.path.comparisons_of(self.terms, float, self.scope.prefix.end);
+            for id in Vec::from(&bounds[bounds.len().saturating_sub(MAX_BOUNDS)..]) {
+                self.activate(id);
+            }
+        }
     }
 
     pub fn holds(&mut self, atom: usize) -> bool {
@@ -265,6 +290,7 @@ impl<'a> Problem<'a> {
         changed.extend(self.trial.changed());
         let (mut satisfied, active) = (self.value(self.goal) == 1, self.notes.atoms.len());
         satisfied = satisfied && changed.iter().all(|&var| self.byte_values(var).contains(self.trial.byte(var)));
+        let is_near = satisfied;
         if satisfied && self.scope.with_subjects {
             let work = self.path.readers_of(self.terms, &changed, self.scope.prefix.end, &mut readers);
             self.spend(work);
@@ -283,10 +309,14 @@ impl<'a> Problem<'a> {
                 {
                     satisfied = false;
                     self.activate(id);
+                    self.activate_other_bounds(term);
                 }
             }
         }
         (self.notes.changed, self.notes.readers) = (changed, readers);
+        if is_near && !satisfied {
+            self.notes.near_miss = Some(self.trial.patch());
+        }
         match satisfied {
             true => Check::Satisfied,
             false if self.notes.atoms.len() > active => Check::Activated,

@@ -17,6 +17,15 @@ use crate::{Answer, Budget, Config, Mark, Patch, Relaxation, Stage, Statistics, 
 /// The most operands of a goal that are searched for if-then-else terms.
 const MAX_BACKSOLVED_OPERANDS: usize = 1 << 11;
 
+/// Which stages a query gets, and whether their counters count it.
+#[derive(Clone, Copy, PartialEq)]
+enum Effort {
+    Exact,
+    Relaxed,
+    /// Relaxed, and without the stages that seldom succeed.
+    Quick,
+}
+
 /// One for each worker. Its SMT solvers start when they are first needed, and end with it or with
 /// the thread that first needed them.
 ///
@@ -110,12 +119,11 @@ impl Solver {
         self.used_smt = false;
         let started = Instant::now();
         let scope = Scope::whole(mark);
-        let (verdict, stage) = self.cascade(terms, scope.clone(), goal, budget, true);
+        let (verdict, stage) = self.cascade(terms, scope.clone(), goal, budget, Effort::Exact);
         let patch = (verdict == Verdict::Sat).then(|| self.trial.patch());
         let mut answer = Answer { verdict, patch, relaxation: None, stage };
         if verdict != Verdict::Sat && budget.relax && mark != Mark::START {
-            answer.relaxation = self.relax(terms, scope, goal, budget);
-            answer.patch = answer.relaxation.map(|_| self.trial.patch());
+            (answer.relaxation, answer.patch) = self.relax(terms, scope, goal, budget, verdict).unzip();
         }
         self.statistics.record_query(&answer, self.used_smt, started.elapsed());
         answer
@@ -206,15 +214,14 @@ impl Solver {
         std::mem::take(&mut self.portfolio.disputes)
     }
 
-    /// Runs the stages until one has a verdict, and leaves a model in the trial. The stages'
-    /// counters are for `exact` queries only.
+    /// Runs the stages until one has a verdict, and leaves a model in the trial.
     fn cascade(
         &mut self,
         terms: &Terms,
         scope: Scope,
         goal: Term,
         budget: Budget,
-        exact: bool,
+        effort: Effort,
     ) -> (Verdict, Option<Stage>) {
         use Stage::*;
         let uses_smt = !budget.smt.is_zero() && self.has_smt();
@@ -230,6 +237,7 @@ impl Solver {
             Smt => uses_smt,
             // It can take a few milliseconds, so it waits for the pass that has time.
             Meeting => !budget.smt.is_zero(),
+            Models | Search => effort != Effort::Quick,
             _ => true,
         };
         for &stage in order.iter().filter(|&&stage| config.enables(stage) && may_run(stage)) {
@@ -268,7 +276,7 @@ impl Solver {
             } else if was_dear && verdict == Verdict::Unsat && config.enables(Cores) {
                 cores.record(&mut problem, (stage == Smt).then_some((portfolio, excerpt, started + budget.smt)));
             }
-            if exact {
+            if effort == Effort::Exact {
                 let ended = Instant::now();
                 statistics.record_stage(stage, verdict, ended - std::mem::replace(&mut started, ended));
             }
@@ -279,33 +287,54 @@ impl Solver {
         (Verdict::Unknown, None)
     }
 
-    /// Drops more and more of `scope` until the goal can be met, and leaves the model in the trial.
-    fn relax(&mut self, terms: &Terms, mut scope: Scope, goal: Term, budget: Budget) -> Option<Relaxation> {
-        let cheap = budget.with_smt(Duration::ZERO).with_work(budget.work / 2);
-        let solve = |solver: &mut Self, scope: &Scope, budget, stage| {
-            let started = Instant::now();
-            let (verdict, _) = solver.cascade(terms, scope.clone(), goal, budget, false);
+    /// Drops more and more of `scope` until the goal can be met. A step is skipped if nothing that it
+    /// drops took part in the exact query, which has just ended with `verdict`.
+    fn relax(
+        &mut self,
+        terms: &Terms,
+        mut scope: Scope,
+        goal: Term,
+        budget: Budget,
+        verdict: Verdict,
+    ) -> Option<(Relaxation, Patch)> {
+        let cheap = budget.with_smt(Duration::ZERO).with_work(budget.work / 4);
+        let solve = |solver: &mut Self, scope: &Scope, budget, effort, relaxation| {
+            let stage = if relaxation == Relaxation::Backsolved { Stage::Backsolver } else { Stage::Optimistic };
+            let started = solver.config.enables(stage).then(Instant::now)?;
+            let (verdict, _) = solver.cascade(terms, scope.clone(), goal, budget, effort);
             solver.statistics.record_stage(stage, verdict, started.elapsed());
-            verdict == Verdict::Sat
+            (verdict == Verdict::Sat).then(|| (relaxation, solver.trial.patch()))
         };
-        let optimistic = self.config.enables(Stage::Optimistic);
-        let has_soft = self.path.has_soft_before(scope.prefix.end);
+        let (mut near_miss, used_subjects) = (self.notes.near_miss.take(), !self.notes.used.is_empty());
+        // The goal itself is what is hard, and fewer constraints will not change that.
+        let is_hard = verdict == Verdict::Unknown && near_miss.is_none();
         scope.prefix.with_soft = false;
-        if optimistic && has_soft && solve(self, &scope, cheap, Stage::Optimistic) {
-            return Some(Relaxation::WithoutSoft);
-        }
-        if self.config.enables(Stage::Backsolver) {
-            let scope = Scope { released: self.deciding_bytes(terms, goal), ..scope.clone() };
-            if !scope.released.is_empty() && solve(self, &scope, cheap, Stage::Backsolver) {
-                return Some(Relaxation::Backsolved);
+        if self.notes.involve_soft(terms, &mut self.path, scope.prefix.end) {
+            if let Some(found) = solve(self, &scope, cheap, Effort::Quick, Relaxation::WithoutSoft) {
+                return Some(found);
             }
+            near_miss = self.notes.near_miss.take().or(near_miss);
+        }
+        let backsolved = Scope { released: self.deciding_bytes(terms, goal), ..scope.clone() };
+        if !backsolved.released.is_empty()
+            && let Some(found) = solve(self, &backsolved, cheap, Effort::Quick, Relaxation::Backsolved)
+        {
+            return Some(found);
+        }
+        if let Some(patch) = near_miss.filter(|_| self.config.enables(Stage::Optimistic)) {
+            self.statistics.record_stage(Stage::Optimistic, Verdict::Sat, Duration::ZERO);
+            return Some((Relaxation::BytesOnly, patch));
         }
         scope.with_subjects = false;
-        if optimistic && solve(self, &scope, cheap, Stage::Optimistic) {
-            return Some(Relaxation::BytesOnly);
+        if used_subjects
+            && !is_hard
+            && let Some(found) = solve(self, &scope, cheap, Effort::Quick, Relaxation::BytesOnly)
+        {
+            return Some(found);
         }
         scope.prefix.end = Mark::START;
-        (optimistic && solve(self, &scope, budget, Stage::Optimistic)).then_some(Relaxation::GoalAlone)
+        let effort = if is_hard { Effort::Quick } else { Effort::Relaxed };
+        solve(self, &scope, cheap.with_smt(budget.smt), effort, Relaxation::GoalAlone)
     }
 
     /// The bytes of the conditions that choose between values in `goal`, ascending.

@@ -9,6 +9,10 @@ pub const LANES: usize = 256;
 
 pub type Lanes = [u64; LANES];
 
+/// The steps that an instruction counts for, if its lanes are computed together and if they are not.
+const VECTOR_COST: u64 = 12;
+const SCALAR_COST: u64 = 72;
+
 /// How the tape gets the value of a term.
 pub enum Role {
     Computed,
@@ -31,13 +35,15 @@ pub struct Tape {
     inputs: Vec<Term>,
     instructions: Vec<Instruction>,
     walker: Walker,
+    cost: u64,
 }
 
 impl Tape {
     /// Compiles `roots`, unless they have over `limit` operands or a part wider than 64 bits.
     /// `role` is not asked about constants, and must not leave a variable to be computed.
     pub fn compile(&mut self, terms: &Terms, roots: &[Term], limit: usize, mut role: impl FnMut(Term) -> Role) -> bool {
-        let Self { slots, registers, inputs, instructions, walker } = self;
+        let Self { slots, registers, inputs, instructions, walker, cost } = self;
+        *cost = 2 * VECTOR_COST;
         slots.clear();
         inputs.clear();
         instructions.clear();
@@ -73,6 +79,14 @@ impl Tape {
                 Node::Ite(c, a, b) => [slots[&c], slots[&a], slots[&b]],
                 Node::Constant(_) | Node::WideConstant(_) | Node::Var(_) => return false,
             };
+            *cost += match terms.node(term) {
+                Node::Binary(op, ..) if op >= BinaryOp::FloatAdd || (BinaryOp::UDiv..=BinaryOp::SRem).contains(&op) => {
+                    SCALAR_COST
+                }
+                Node::Unary(op, _) if op >= UnaryOp::FloatSqrt => 2 * SCALAR_COST,
+                Node::Lookup(..) => SCALAR_COST,
+                _ => VECTOR_COST,
+            };
             instructions.push(Instruction { term, operands });
             claim(slots, term, None);
         }
@@ -89,7 +103,7 @@ impl Tape {
 
     /// The work of one run, in the steps that evaluating one term once would take.
     pub fn cost(&self) -> u64 {
-        12 * (self.instruction_count() + 2)
+        self.cost
     }
 
     pub fn has(&self, term: Term) -> bool {

@@ -136,7 +136,7 @@ impl Facts {
 
 impl Terms {
     #[inline]
-    pub(crate) fn derive_facts(&self, node: Node, width: u32) -> Facts {
+    pub(crate) fn derive_facts(&mut self, node: Node, width: u32) -> Facts {
         if width > 64 {
             return Facts::any(64);
         }
@@ -147,10 +147,7 @@ impl Terms {
                 Facts::binary(op, self.facts(a), self.facts(b), self.width(b), width)
             }
             Node::Ite(_, a, b) => self.facts(a).join(self.facts(b)),
-            Node::Lookup(table, _) => {
-                let byte = u64::from(self.tables.possible_bits(table));
-                Facts::new(0, mask(width), (byte * 0x0101_0101_0101_0101) & mask(width))
-            }
+            Node::Lookup(table, offset) => self.lookup_facts(table, offset, width / 8),
             _ => Facts::any(width),
         }
     }

@@ -5,7 +5,10 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
-use crate::{BinaryOp, Node, Support, Term, Terms, UnaryOp, check};
+use crate::{BinaryOp, Facts, Node, Support, Term, Terms, UnaryOp, check};
+
+/// The most offsets at which a table is read to bound a look-up.
+const MAX_BOUNDED_OFFSETS: u64 = 1 << 10;
 
 /// A sequence of byte-wide terms in a [`Terms`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,6 +28,8 @@ pub(crate) struct Tables {
     bytes: Vec<u8>,
     cells: Vec<Term>,
     by_content: FxHashMap<(bool, u128), Table>,
+    /// What look-ups of some bytes at some offsets can give.
+    facts: FxHashMap<(Table, Offsets, u32), Facts>,
 }
 
 impl Tables {
@@ -33,6 +38,7 @@ impl Tables {
         self.bytes.clear();
         self.cells.clear();
         self.by_content.clear();
+        self.facts.clear();
     }
 
     fn layout(&self, table: Table) -> &Layout {
@@ -41,10 +47,6 @@ impl Tables {
 
     pub fn support(&self, table: Table) -> Support {
         self.layout(table).support
-    }
-
-    pub fn possible_bits(&self, table: Table) -> u8 {
-        self.layout(table).possible_bits
     }
 
     pub fn content_hash(&self, table: Table) -> u128 {
@@ -60,7 +62,7 @@ impl Tables {
 }
 
 /// The offsets inside its table that a look-up can have: `count` of them, `step` apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Offsets {
     pub first: u64,
     pub step: u64,
@@ -161,6 +163,31 @@ impl Terms {
         let last = (self.table_len(table) as u64).checked_sub(bytes.into()).map(|last| last.min(facts.max));
         let count = last.and_then(|last| last.checked_sub(first)).map_or(0, |span| span / step + 1);
         Offsets { first, step, count }
+    }
+
+    /// Bounds on a look-up of at most 8 bytes. In a table of structures, they are those of one field.
+    pub(crate) fn lookup_facts(&mut self, table: Table, offset: Term, bytes: u32) -> Facts {
+        let offsets = self.lookup_offsets(table, offset, bytes);
+        if offsets.count > MAX_BOUNDED_OFFSETS {
+            let all = crate::semantics::mask(8 * bytes);
+            return Facts::new(
+                0,
+                all,
+                (u64::from(self.tables.layout(table).possible_bits) * 0x0101_0101_0101_0101) & all,
+            );
+        }
+        let inside = self.tables.facts.get(&(table, offsets, bytes)).copied().unwrap_or_else(|| {
+            let read = |at, bound: fn(Facts) -> u64| self.read_table(table, at, bytes, |cell| bound(self.facts(cell)));
+            let entry = |at| Facts {
+                min: read(at, |cell| cell.min),
+                max: read(at, |cell| cell.max),
+                possible: read(at, |cell| cell.possible),
+            };
+            offsets.iter().map(entry).reduce(Facts::join).unwrap_or(Facts::exactly(0))
+        });
+        self.tables.facts.insert((table, offsets, bytes), inside);
+        let may_miss = self.table_window(table, self.facts(offset).max, bytes).is_none();
+        if may_miss { inside.join(Facts::exactly(0)) } else { inside }
     }
 
     /// A step of at most 2^32, and what remains when `offset` is divided by it.

@@ -211,8 +211,11 @@ impl Path {
         while self.indexed < count {
             let (id, term) = (SubjectId(self.indexed as u32), self.subjects[self.indexed].term);
             self.readers.add(terms, term, id);
-            if let Node::Binary(Eq | Ne | Ult | Ule | Slt | Sle, a, b) = terms.node(term) {
-                [a, b].into_iter().for_each(|operand| self.comparisons.entry(operand).or_default().push(id));
+            if let Node::Binary(Eq | Ne | Ult | Ule | Slt | Sle | FloatLt | FloatLe, a, b) = terms.node(term) {
+                [a, b]
+                    .into_iter()
+                    .filter(|&operand| !terms.is_constant(operand))
+                    .for_each(|operand| self.comparisons.entry(operand).or_default().push(id));
             }
             self.indexed += 1;
         }

@@ -17,7 +17,7 @@ const MAX_MODELS_PER_SHAPE: usize = 3;
 const MAX_RECENT: usize = 12;
 
 /// Larger goals and patches are not kept.
-const MAX_OPERANDS: usize = 1 << 12;
+const MAX_OPERANDS: usize = 1 << 9;
 const MAX_BYTES: usize = 256;
 
 #[derive(Clone)]
@@ -97,11 +97,13 @@ impl Models {
             proposals
                 .extend(self.numbers.iter().map(|number| field.iter().copied().zip(number.to_le_bytes()).collect()));
         }
+        // Most proposals fail, so they get a quarter of the work.
+        problem.spend(problem.work / 4 * 3);
         for proposal in proposals.into_iter().filter(|proposal| !proposal.is_empty()) {
             problem.trial.reset();
             proposal.into_iter().for_each(|(var, value)| problem.trial.set(var, value));
             problem.settle_bytes();
-            if !problem.spend(1) {
+            if !problem.spend(8) {
                 break;
             } else if problem.value(problem.goal) == 1 {
                 match problem.repair(false) {

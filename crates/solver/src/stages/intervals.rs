@@ -52,7 +52,7 @@ impl Problem<'_> {
                 if terms.weight(term) > 2 =>
             {
                 let bytes = self.byte_values(var);
-                self.spend(12 * u64::from(terms.weight(term)));
+                self.spend(40 * u64::from(terms.weight(term)));
                 let lanes = atom::tabulate(terms, term, &mut self.notes.tape);
                 let values = bytes.iter().map(|byte| Facts::exactly(lanes[usize::from(byte)]));
                 values.reduce(Facts::join).unwrap_or(Facts::any(width))

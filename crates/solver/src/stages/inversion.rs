@@ -25,6 +25,9 @@ const MAX_DEPTH: u32 = 192;
 /// The single results that are tried where a set of them cannot be inverted as a whole.
 const MAX_TARGETS: u32 = 3;
 
+/// The work of inverting float arithmetic.
+const BISECTION_STEPS: u64 = 400;
+
 /// The most entries of a table that are looked through.
 const MAX_TABLE_SCAN: u64 = 1 << 16;
 
@@ -96,7 +99,7 @@ impl Inverter<'_, '_> {
     pub fn achieve(&mut self, term: Term, want: &ValueSet) -> bool {
         if want.contains(self.problem.value(term)) {
             return true;
-        } else if want.is_empty() || self.depth == MAX_DEPTH || !self.problem.spend(8) || self.is_frozen(term) {
+        } else if want.is_empty() || self.depth == MAX_DEPTH || !self.problem.spend(20) || self.is_frozen(term) {
             return false;
         } else if let Some(var) = atom::sole_byte(self.problem.terms, term) {
             let (values, problem) = (self.problem.satisfying_bytes(var, term, want), &mut *self.problem);
@@ -191,6 +194,9 @@ impl Inverter<'_, '_> {
         let current = self.problem.value(operand);
         let allowed = self.problem.allowed(operand).unwrap_or_else(|| ValueSet::all(self.problem.terms.width(operand)));
         let sources = |want: &ValueSet| sources(want, Sought { current, allowed: &allowed });
+        if matches!(self.problem.terms.node(term), Node::Binary(op, ..) if op.is_float_arithmetic()) {
+            self.problem.spend(BISECTION_STEPS);
+        }
         if let Some(values) = sources(want) {
             return self.attempt(term, want, |this| this.achieve(operand, &values));
         }
@@ -288,7 +294,7 @@ impl Inverter<'_, '_> {
         let found =
             preimage::lookup(terms, (table, offset), want, bounds, MAX_TABLE_SCAN, |cell| self.problem.value(cell));
         let Some((offsets, tried)) = found else { return false };
-        self.problem.spend(tried / 4);
+        self.problem.spend(tried);
         // An offset outside the table also gives zero, but the program would not.
         let inside =
             offsets.within(Facts::new(0, (terms.table_len(table) - want.width() as usize / 8) as u64, u64::MAX));

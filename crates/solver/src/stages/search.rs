@@ -16,7 +16,10 @@ const MAX_BYTES: usize = 48;
 const MAX_LOGIC_DEPTH: u32 = 4;
 
 /// After this many rounds without progress, the search jumps to a random point.
-const PATIENCE: u32 = 3;
+const PATIENCE: u32 = 2;
+
+/// After this many rounds without a new nearest point, it gives up.
+const MAX_FRUITLESS_ROUNDS: u32 = 6;
 
 type Distances = [f32; LANES];
 
@@ -89,8 +92,9 @@ impl Problem<'_> {
         let mut point: Vec<u8> = vars.iter().map(|&var| self.trial.byte(var)).collect();
         let mut candidates = vec![0; LANES * vars.len()];
         let (mut best, mut stalled, mut next_move) = (f32::INFINITY, 0, 0);
-        let cost = self.notes.tape.cost() + 64 * self.notes.atoms.len() as u64 + 16 * vars.len() as u64 + 256;
-        while self.spend(cost) {
+        let cost = self.notes.tape.cost() + 128 * self.notes.atoms.len() as u64 + 16 * vars.len() as u64 + 512;
+        let (mut record, mut fruitless) = (f32::INFINITY, 0);
+        while fruitless < MAX_FRUITLESS_ROUNDS && self.spend(cost) {
             for (lane, candidate) in candidates.chunks_mut(vars.len()).enumerate() {
                 candidate.copy_from_slice(&point);
                 if stalled == PATIENCE {
@@ -125,6 +129,7 @@ impl Problem<'_> {
             } else {
                 stalled += 1;
             }
+            (record, fruitless) = if best < record { (best, 0) } else { (record, fruitless + 1) };
             if best == 0.0 {
                 vars.iter().zip(point).for_each(|(&var, value)| self.trial.set(var, value));
                 return true;
