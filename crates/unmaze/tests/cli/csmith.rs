@@ -32,13 +32,13 @@ fn integer_global(line: &str) -> Option<&str> {
     (ty.ends_with("_t") && name.starts_with("g_")).then_some(name)
 }
 
-/// Gives a generated program a `main` that takes INPUT and OUTPUT.
+/// Gives a generated program a `main` that takes INPUT and OUTPUT, and that reads even if there is no global.
 fn with_input(generated: &str) -> String {
     let fill = |name| format!("  fread((void *)&{name}, 1, sizeof {name}, input);\n");
     let fills: String = generated.lines().filter_map(integer_global).map(fill).collect();
     format!(
         "#define main generated_main\n{generated}\n#undef main\nint main(int argc, char **argv) {{
-  FILE *input = fopen(argv[1], \"rb\");\n  freopen(argv[2], \"w\", stdout);\n{fills}  return generated_main(1, argv);\n}}\n"
+  FILE *input = fopen(argv[1], \"rb\");\n  freopen(argv[2], \"w\", stdout);\n  fgetc(input);\n{fills}  return generated_main(1, argv);\n}}\n"
     )
 }
 
