@@ -36,5 +36,12 @@ pub mod op;
 pub mod table;
 pub mod trace;
 
-/// Changes whenever a layout in this crate does. A program built for another one is refused.
-pub const VERSION: u32 = 1;
+/// Raise it whenever a layout or a meaning in this crate changes.
+const REVISION: u32 = 2;
+
+/// A program built for another version is refused. The sizes in it catch most changes by themselves.
+pub const VERSION: u32 = REVISION << 16
+    | (core::mem::offset_of!(control::Shared, text_comparisons)
+        + size_of::<hooks::Frame>()
+        + size_of::<link::Registration>()) as u32
+        & 0xffff;

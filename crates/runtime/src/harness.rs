@@ -1,6 +1,6 @@
 //! The libFuzzer interface: starts a harness, and runs files through it when there is no host.
 
-use crate::{server, sys};
+use crate::{kernel, server, sys};
 use core::ffi::{CStr, c_char, c_int};
 
 pub type TestOne = unsafe extern "C" fn(*const u8, usize) -> c_int;
@@ -62,7 +62,7 @@ fn run_path(test_one: TestOne, path: &CStr) -> bool {
 }
 
 fn run_file(test_one: TestOne, path: &CStr) -> bool {
-    let file = c!(libc::open(path.as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC));
+    let file = c!(kernel::open(path.as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC, 0));
     let (mut buffer, mut length, mut capacity) = (core::ptr::null_mut::<u8>(), 0, 0);
     let outcome = loop {
         if length == capacity {
@@ -72,7 +72,7 @@ fn run_file(test_one: TestOne, path: &CStr) -> bool {
         if file < 0 || buffer.is_null() {
             break -1;
         }
-        match c!(libc::read(file, buffer.add(length).cast(), capacity - length)) {
+        match c!(kernel::read(file, buffer.add(length).cast(), capacity - length)) {
             got @ 1.. => length += got as usize,
             end => break end,
         }
@@ -80,7 +80,7 @@ fn run_file(test_one: TestOne, path: &CStr) -> bool {
     if outcome < 0 {
         c!(libc::perror(path.as_ptr()));
     }
-    c!(libc::close(file));
+    c!(kernel::close(file));
     if outcome == 0 {
         run_one(test_one, c!(core::slice::from_raw_parts(buffer, length)), |_| {});
     }

@@ -10,6 +10,7 @@ mod sys;
 
 mod coverage;
 mod harness;
+mod kernel;
 mod models;
 mod modules;
 mod probe;

@@ -1,6 +1,6 @@
 //! The memory that this process shares with the host.
 
-use crate::sys::ProcessWide;
+use crate::{kernel, sys::ProcessWide};
 use core::{ptr, sync::atomic::AtomicU32};
 use unmaze_abi::control::{MEMORY_FD, PathBytes, Shared};
 
@@ -13,7 +13,7 @@ pub fn attach() -> bool {
     if start == libc::MAP_FAILED {
         return false;
     }
-    c!(libc::close(MEMORY_FD));
+    c!(kernel::close(MEMORY_FD));
     *MEMORY.get() = start.cast();
     true
 }

@@ -1,5 +1,6 @@
 //! Thin wrappers on the system, and storage that needs no allocator.
 
+use crate::kernel;
 use core::{
     cell::UnsafeCell,
     ffi::{CStr, c_int},
@@ -115,7 +116,7 @@ pub fn zeroed<T>(count: usize) -> &'static mut [T] {
 #[inline]
 pub fn now_nanos() -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    c!(libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time));
+    c!(kernel::clock_gettime(libc::CLOCK_MONOTONIC, &mut time));
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
@@ -126,7 +127,9 @@ pub fn blank<T: Copy>() -> T {
 }
 
 pub fn exit_now(status: c_int) -> ! {
-    c!(libc::_exit(status))
+    loop {
+        c!(kernel::exit_group(status));
+    }
 }
 
 /// Text of a bounded length, ended by a zero. What does not fit is dropped.
@@ -167,14 +170,14 @@ impl<const N: usize> Write for Text<N> {
 /// Writes a line to standard error.
 pub fn report(arguments: fmt::Arguments) {
     let line = Text::<1200>::format(format_args!("{arguments}\n"));
-    c!(libc::write(2, line.bytes.as_ptr().cast(), line.length));
+    c!(kernel::write(2, line.bytes.as_ptr().cast(), line.length));
 }
 
 /// The words of a small file of `/proc`, each as a number or as 0.
 pub fn numbers_in<'a>(path: fmt::Arguments, buffer: &'a mut [u8]) -> impl Iterator<Item = u64> + 'a {
-    let file = c!(libc::open(Text::<64>::format(path).as_c_str().as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC));
-    let length = c!(libc::read(file, buffer.as_mut_ptr().cast(), buffer.len())).max(0) as usize;
-    c!(libc::close(file));
+    let file = c!(kernel::open(Text::<64>::format(path).as_c_str().as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC, 0));
+    let length = c!(kernel::read(file, buffer.as_mut_ptr().cast(), buffer.len())).max(0) as usize;
+    c!(kernel::close(file));
     // In `stat`, the name in brackets may hold anything.
     let start = buffer[..length].iter().rposition(|&byte| byte == b')').map_or(0, |bracket| bracket + 1);
     let words = core::str::from_utf8(&buffer[start..length]).unwrap_or("").split_ascii_whitespace();

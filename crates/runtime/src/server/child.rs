@@ -3,7 +3,7 @@
 use super::{body_of, input_of, may_go_on, record};
 use crate::{
     harness::{self, TestOne},
-    modules, probe,
+    kernel, modules, probe,
     shared::{atomic, shared},
     sys::{self, ProcessWide},
     trace::{self, input::FileIdentity},
@@ -20,10 +20,10 @@ static IS_HARNESS_FORK: ProcessWide<bool> = ProcessWide::new(false);
 /// Gives up the server's descriptors.
 pub fn detach(request: &Request) {
     if request.flags & RequestFlags::CAPTURE != 0 {
-        c!(libc::dup2(CAPTURE_FD, 2));
+        c!(kernel::dup2(CAPTURE_FD, 2));
     }
-    if c!(libc::syscall(libc::SYS_close_range, SOCKET_FD, INPUT_FD, 0)) != 0 {
-        (SOCKET_FD..=INPUT_FD).for_each(|descriptor| _ = c!(libc::close(descriptor)));
+    if c!(kernel::close_range(SOCKET_FD, INPUT_FD)) != 0 {
+        (SOCKET_FD..=INPUT_FD).for_each(|descriptor| _ = c!(kernel::close(descriptor)));
     }
 }
 
@@ -47,7 +47,7 @@ pub fn run_harness(test_one: TestOne, mut request: Request, mut first: u32, is_i
         if is_isolated || !is_sound {
             sys::exit_now(0);
         }
-        c!(libc::raise(libc::SIGSTOP));
+        c!(kernel::raise(libc::SIGSTOP));
         (request, first) = (shared().request, shared().progress.current);
         modules::map_placed();
     }
@@ -92,6 +92,6 @@ fn run_entries(test_one: TestOne, request: &Request, first: u32) -> bool {
 
 fn peak_bytes() -> u64 {
     let mut usage: libc::rusage = sys::blank();
-    c!(libc::getrusage(libc::RUSAGE_SELF, &mut usage));
+    c!(kernel::getrusage(libc::RUSAGE_SELF, &mut usage));
     usage.ru_maxrss as u64 * 1024
 }

@@ -1,7 +1,7 @@
 //! Records the stack of a child that a signal is about to end.
 
 use crate::{
-    modules,
+    kernel, modules,
     shared::{atomic, shared},
     sys,
 };
@@ -42,7 +42,7 @@ pub fn install_handlers() {
 
 extern "C" fn on_fatal_signal(signal: c_int, info: &libc::siginfo_t, context: &libc::ucontext_t) {
     // Pending while we run, it ends the process as soon as we return, or if unwinding faults.
-    c!(libc::raise(signal));
+    c!(kernel::raise(signal));
     modules::publish_private_counters();
     let memory = shared();
     let index = atomic(&mut memory.progress.crashes).fetch_add(1, Ordering::Relaxed);

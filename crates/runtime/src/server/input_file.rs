@@ -1,6 +1,7 @@
 //! The file through which a program with its own `main` gets each input.
 
 use crate::{
+    kernel,
     sys::{self, Text},
     trace::input::FileIdentity,
 };
@@ -39,50 +40,52 @@ impl InputFile {
     /// Makes the file hold just `input`, whatever the last child did to it.
     pub fn write(&mut self, input: &[u8], as_stdin: bool) -> Result<(), i32> {
         let mut status: libc::stat = sys::blank();
-        let exists = c!(libc::lstat(self.path.as_c_str().as_ptr(), &mut status)) == 0;
+        let exists = c!(kernel::lstat(self.path.as_c_str().as_ptr(), &mut status)) == 0;
         if !exists || FileIdentity::of(&status) != self.identity || status.st_mode != libc::S_IFREG | MODE {
             status = self.create()?;
         }
         let mut written = 0;
         while written < input.len() {
             let rest = &input[written..];
-            written += checked(c!(libc::pwrite(INPUT_FD, rest.as_ptr().cast(), rest.len(), written as i64)))? as usize;
+            written +=
+                checked(c!(kernel::pwrite(INPUT_FD, rest.as_ptr().cast(), rest.len(), written as i64)))? as usize;
         }
         if status.st_size > input.len() as i64 {
-            checked(c!(libc::ftruncate(INPUT_FD, input.len() as i64)) as isize)?;
+            checked(c!(kernel::ftruncate(INPUT_FD, input.len() as i64)) as isize)?;
         }
         if as_stdin && !self.is_stdin {
             self.open_as(0, libc::O_RDONLY)?;
             self.is_stdin = true;
         } else if as_stdin {
-            c!(libc::lseek(0, 0, libc::SEEK_SET));
+            c!(kernel::lseek(0, 0, libc::SEEK_SET));
         }
         Ok(())
     }
 
     fn create(&mut self) -> Result<libc::stat, i32> {
-        c!(libc::mkdir(self.folder.as_c_str().as_ptr(), 0o700));
-        c!(libc::remove(self.path.as_c_str().as_ptr()));
+        c!(kernel::mkdir(self.folder.as_c_str().as_ptr(), 0o700));
+        c!(kernel::unlink(self.path.as_c_str().as_ptr()));
+        c!(kernel::rmdir(self.path.as_c_str().as_ptr()));
         self.open_as(INPUT_FD, libc::O_WRONLY | libc::O_CREAT | libc::O_EXCL)?;
         let mut status = sys::blank();
-        c!(libc::fchmod(INPUT_FD, MODE));
-        c!(libc::fstat(INPUT_FD, &mut status));
+        c!(kernel::fchmod(INPUT_FD, MODE));
+        c!(kernel::fstat(INPUT_FD, &mut status));
         (self.identity, self.is_stdin) = (FileIdentity::of(&status), false);
         Ok(status)
     }
 
     fn open_as(&self, descriptor: i32, flags: i32) -> Result<(), i32> {
-        let opened = checked(c!(libc::open(self.path.as_c_str().as_ptr(), flags, MODE)) as isize)? as i32;
+        let opened = checked(c!(kernel::open(self.path.as_c_str().as_ptr(), flags, MODE)) as isize)? as i32;
         if opened != descriptor {
-            c!(libc::dup2(opened, descriptor));
-            c!(libc::close(opened));
+            c!(kernel::dup2(opened, descriptor));
+            c!(kernel::close(opened));
         }
         Ok(())
     }
 
     /// The host would do this, but it may have been killed.
     pub fn remove(&self) {
-        c!(libc::unlink(self.path.as_c_str().as_ptr()));
-        c!(libc::rmdir(self.folder.as_c_str().as_ptr()));
+        c!(kernel::unlink(self.path.as_c_str().as_ptr()));
+        c!(kernel::rmdir(self.folder.as_c_str().as_ptr()));
     }
 }

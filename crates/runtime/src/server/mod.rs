@@ -8,7 +8,7 @@ mod supervisor;
 use crate::{
     coverage::{self, Reporting},
     harness::TestOne,
-    modules,
+    kernel, modules,
     shared::{self, atomic, shared},
     sys,
 };
@@ -48,6 +48,7 @@ pub fn serve(harness: Option<TestOne>) {
     c!(libc::unsetenv(SERVE_VARIABLE.as_ptr()));
     // What start-up printed would otherwise be printed again by every child.
     c!(libc::fflush(core::ptr::null_mut()));
+    kernel::find_clock();
     coverage::detect_processor();
     crash::install_handlers();
     modules::announce();
@@ -74,13 +75,13 @@ pub fn serve(harness: Option<TestOne>) {
 }
 
 fn send<T>(message: &T) -> bool {
-    c!(libc::send(SOCKET_FD, (&raw const *message).cast(), size_of::<T>(), libc::MSG_NOSIGNAL)) > 0
+    c!(kernel::send(SOCKET_FD, (&raw const *message).cast(), size_of::<T>(), libc::MSG_NOSIGNAL)) > 0
 }
 
 fn receive() -> Option<Request> {
     let mut request = Request::default();
     loop {
-        let length = c!(libc::recv(SOCKET_FD, (&raw mut request).cast(), size_of::<Request>(), 0));
+        let length = c!(kernel::recv(SOCKET_FD, (&raw mut request).cast(), size_of::<Request>(), 0));
         if length >= 0 || sys::errno() != libc::EINTR {
             return (length == size_of::<Request>() as isize).then_some(request);
         }
@@ -173,7 +174,7 @@ impl Server {
         let memory = shared();
         (memory.request, memory.progress.current, memory.progress.resting) = (*request, first, 0);
         if let Some((child, executions)) = self.resting.take_if(|_| !is_isolated) {
-            c!(libc::kill(child, libc::SIGCONT));
+            c!(kernel::kill(child, libc::SIGCONT));
             return Ok((child, executions));
         }
         if self.harness.is_none() {

@@ -1,6 +1,7 @@
 //! Forks children, holds them to their limits, and leaves no process behind.
 
 use crate::{
+    kernel,
     shared::{atomic, shared},
     sys,
 };
@@ -41,8 +42,8 @@ fn each_child(visit: impl FnMut(pid_t)) {
 
 /// Kills and reaps a child.
 pub fn end(child: pid_t) {
-    c!(libc::kill(child, libc::SIGKILL));
-    while c!(libc::waitpid(child, ptr::null_mut(), libc::__WALL)) < 0 && sys::errno() == libc::EINTR {}
+    c!(kernel::kill(child, libc::SIGKILL));
+    while c!(kernel::wait4(child, ptr::null_mut(), libc::__WALL, ptr::null_mut())) < 0 && sys::errno() == libc::EINTR {}
 }
 
 /// The bytes that a process has in memory, less those of files and of what it shares with us.
@@ -55,7 +56,7 @@ fn resident_bytes(child: pid_t) -> u64 {
 
 fn is_host_gone() -> bool {
     let mut socket = libc::pollfd { fd: SOCKET_FD, events: libc::POLLRDHUP, revents: 0 };
-    c!(libc::poll(&mut socket, 1, 0)) > 0
+    c!(kernel::poll(&mut socket, 1, 0)) > 0
 }
 
 impl Supervisor {
@@ -70,9 +71,9 @@ impl Supervisor {
         c!(libc::sigprocmask(libc::SIG_BLOCK, &this.child_signal, &mut this.program_mask));
         c!(libc::sigaction(libc::SIGCHLD, &sys::blank(), &mut this.program_action));
         // Orphans come to us, even those that left the process group.
-        c!(libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1));
+        c!(kernel::prctl(libc::PR_SET_CHILD_SUBREAPER, 1));
         // From here on we notice the host's end by its socket, and can clean up first.
-        c!(libc::prctl(libc::PR_SET_PDEATHSIG, 0));
+        c!(kernel::prctl(libc::PR_SET_PDEATHSIG, 0));
         let mut slots = this.helpers.iter_mut();
         each_child(|helper| slots.next().into_iter().for_each(|slot| *slot = helper));
         this
@@ -83,7 +84,7 @@ impl Supervisor {
         match c!(libc::fork()) {
             ..0 => Err(sys::errno()),
             0 => {
-                c!(libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL));
+                c!(kernel::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL));
                 if self.program_action.sa_sigaction != libc::SIG_DFL {
                     c!(libc::sigaction(libc::SIGCHLD, &self.program_action, ptr::null_mut()));
                 }
@@ -102,7 +103,7 @@ impl Supervisor {
         let (mut entry, mut started_last) = (entries.start, None);
         let (mut spent, mut looked) = (0, sys::now_nanos());
         loop {
-            let is_signalled = c!(libc::sigtimedwait(&self.child_signal, ptr::null_mut(), &pause)) > 0;
+            let is_signalled = c!(kernel::sigtimedwait(&self.child_signal, ptr::null_mut(), &pause)) > 0;
             let now = sys::now_nanos();
             let progress = &mut shared().progress;
             let current = atomic(&mut progress.current).load(Ordering::Acquire);
@@ -111,7 +112,7 @@ impl Supervisor {
             }
             let ended = |ending, detail| Some(Fate::Ended { ending, detail, started_last });
             let (mut status, mut usage) = (0, sys::blank::<libc::rusage>());
-            if c!(libc::wait4(child, &mut status, libc::WNOHANG | libc::WUNTRACED, &mut usage)) == child {
+            if c!(kernel::wait4(child, &mut status, libc::WNOHANG | libc::WUNTRACED, &mut usage)) == child {
                 let peak_bytes = usage.ru_maxrss as u64 * 1024;
                 // A trace's own pages count towards the peak.
                 let is_bloated =
@@ -150,7 +151,7 @@ impl Supervisor {
     pub fn end_strays(&self, resting: Option<pid_t>) {
         let mut info: libc::siginfo_t = sys::blank();
         let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT | libc::__WALL;
-        let mut may_have_children = c!(libc::waitid(libc::P_ALL, 0, &mut info, options)) == 0;
+        let mut may_have_children = c!(kernel::waitid(libc::P_ALL, 0, &mut info, options)) == 0;
         while core::mem::take(&mut may_have_children) {
             each_child(|child| {
                 if Some(child) != resting && !self.helpers.contains(&child) {

@@ -9,5 +9,7 @@ mod doctor;
 mod driver;
 mod libstdcxx;
 mod linking;
+mod instructions;
 mod query;
+mod solving;
 mod usage;
