@@ -13,6 +13,8 @@ const MAX_GOALS: usize = 1 << 18;
 const MAX_WITNESSES: usize = 3;
 /// A goal that has outlasted this many growing budgets is left to chance.
 const MAX_RETRIES: u32 = 6;
+/// A goal is often out of reach on the first few paths that come near it, and cheap to refute there.
+const FREE_FAILURES: u32 = 10;
 const TRIED_WORDS: usize = 1 << 19;
 
 /// How an attempt at a goal ended.
@@ -82,14 +84,15 @@ impl<W: Clone> Frontier<W> {
         is_free
     }
 
-    /// Ends a claim or a lease. Each failure makes the goal skip more of the traces that offer it.
+    /// Ends a claim or a lease. Failures make the goal skip ever more of the traces that offer it.
     pub fn settle(&mut self, key: u64, attempt: Attempt<W>) {
         if let Attempt::Reached = attempt {
             self.goals.remove(&key);
         }
         let Some(goal) = self.goals.get_mut(&key) else { return };
         goal.failures += 1;
-        (goal.next_offer, goal.claimed_until) = (goal.offers.saturating_add(goal.failures), Duration::ZERO);
+        goal.next_offer = goal.offers.saturating_add(goal.failures.saturating_sub(FREE_FAILURES));
+        goal.claimed_until = Duration::ZERO;
         if let Attempt::TooHard(witness) = attempt {
             goal.witnesses.drain(..(goal.witnesses.len() + 1).saturating_sub(MAX_WITNESSES));
             goal.witnesses.push(witness);
@@ -167,8 +170,8 @@ mod tests {
         let mut frontier = Frontier::<()>::default();
         let mut is_tried =
             |_: &u32| frontier.claim(1, Duration::ZERO, SECOND).then(|| frontier.settle(1, Attempt::Missed)).is_some();
-        let tried: Vec<u32> = (1..=30).filter(&mut is_tried).collect();
-        assert_eq!(tried, [1, 2, 4, 7, 11, 16, 22, 29]);
+        let tried: Vec<u32> = (1..=40).filter(&mut is_tried).collect();
+        assert_eq!(tried[9..], [10, 11, 12, 14, 17, 21, 26, 32, 39]);
     }
 
     #[test]
