@@ -43,8 +43,10 @@ hooks! {
     Returned = "returned", "wqwpp";
     /// (`va_list`): moves the variadic arguments' labels from the frame to where they are read.
     ReceiveVariadic = "receive_variadic", "vp";
-    /// (site, label, context)
-    Site = "site", "vpww";
+    /// (site, label, context, whether it lies in a region that is being merged)
+    Site = "site", "vpwww";
+    /// (site, the label that decides it) gives whether to merge the region that begins there.
+    Merge = "merge", "wpw";
     /// (`EventKind`, label)
     Note = "note", "vww";
     /// (`LossCause`, label)

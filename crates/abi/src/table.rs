@@ -58,6 +58,18 @@ pub struct Site {
     pub first_counter: u32,
     pub block: u32,
     pub position: Position,
+    /// Whether the traced body can merge the paths from here.
+    pub merged: Option<Merged>,
+}
+
+/// Why a region qualified for merging, and its results: values, and stores to places that are
+/// proved to be readable and apart.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Merged {
+    /// The site's arms meet again, and all of them can run early.
+    Arms { values: u32, stores: u32 },
+    /// The site ends a loop whose results are polynomials in the number of rounds.
+    Loop { values: u32, stores: u32 },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

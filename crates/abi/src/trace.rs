@@ -154,13 +154,18 @@ coded_enum! {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C)]
 pub struct Event {
-    /// The code of an [`EventKind`].
+    /// The code of an [`EventKind`], and perhaps [`Self::MERGED`].
     pub kind: u16,
     /// A hash of the calls that led here.
     pub context: u16,
     pub label: Label,
     /// An edge's index or a return address, as the kind says.
     pub place: u64,
+}
+
+impl Event {
+    /// Marks a site in a merged region. Later labels hold for all its sides, so it is no constraint.
+    pub const MERGED: u16 = 1 << 8;
 }
 
 coded_enum! {
@@ -240,6 +245,9 @@ impl TraceFeatures {
     pub const TABLES: u32 = 2;
     /// Floating-point operations are followed.
     pub const FLOATS: u32 = 4;
+    /// What a branch or a loop chose is followed, where the compiler could merge its paths.
+    pub const MERGING: u32 = 1 << 16;
+    /// All but merging, which makes every later term larger and so has traces of its own.
     pub const ALL: u32 = Self::LENGTH | Self::TABLES | Self::FLOATS;
 }
 

@@ -19,11 +19,13 @@ pub(crate) struct Job {
     pub first_event: u32,
     /// Whether it gets the larger limits of a second trace.
     pub is_long: bool,
+    /// Whether its trace merges paths.
+    pub is_merged: bool,
 }
 
 impl Job {
     pub fn of(entry: Arc<Entry>, first_event: u32) -> Self {
-        Self { entry, solution: None, first_event, is_long: false }
+        Self { entry, solution: None, first_event, is_long: false, is_merged: false }
     }
 
     pub fn input(&self) -> &[u8] {
@@ -46,12 +48,16 @@ pub(crate) struct Jobs {
     pub pool: Pool,
     /// The entries that `paths` has yet to start from.
     pub to_vary: Backlog,
+    pub to_merge: Backlog,
 }
 
 impl Jobs {
     pub fn learn_of(&mut self, entry: &Entry) {
         self.to_trace.push(entry);
         self.to_vary.push(entry);
+        if entry.novelty.edges > 0 {
+            self.to_merge.push(entry);
+        }
     }
 }
 

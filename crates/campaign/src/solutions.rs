@@ -110,8 +110,8 @@ impl Worker<'_> {
             self.tally.events.add("exact_solutions_judged", proposal.is_exact.into());
             self.tally.events.add("exact_solutions_flipped", (proposal.is_exact && is_flipped).into());
         }
-        // A relaxed solution may have left the path anywhere.
-        let first_event = if proposal.is_exact { goal.event + 1 } else { 0 };
+        // A relaxed solution may have left the path anywhere, and a merged trace numbers its events otherwise.
+        let first_event = if proposal.is_exact && !job.is_merged { goal.event + 1 } else { 0 };
         let news = campaign.coverage.novelty(&run.hits).hits;
         if let Some(entry) = self.consider(&proposal.input, &news, origin)? {
             self.tally.funnel.add("admitted", 1);
@@ -121,7 +121,7 @@ impl Worker<'_> {
         } else if proposal.is_exact && (is_flipped || goal.aim == Aim::Change) && campaign.config.uses(Technique::Paths)
         {
             let solution = Some(proposal.input.as_slice().into());
-            self.jobs.pool.keep(Job { entry: job.entry.clone(), solution, first_event, is_long: false });
+            self.jobs.pool.keep(Job { solution, ..Job::of(job.entry.clone(), first_event) });
         }
         Ok(is_flipped)
     }

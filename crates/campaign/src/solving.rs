@@ -1,8 +1,9 @@
 //! Concolic work in a campaign: which input is traced next, and which of its goals are solved.
 //!
-//! Three techniques share it. `concolic` traces each admitted input, and solves the sides that no
+//! Four techniques share it. `concolic` traces each admitted input, and solves the sides that no
 //! one has covered with the cheap stages. `retry` gives what those leave to an SMT solver. `paths`
-//! follows solutions that flipped their branch and brought no coverage.
+//! follows solutions that flipped their branch and brought no coverage. `merging` looks for goals
+//! that depend on the input only through earlier branches.
 
 use crate::{
     Technique,
@@ -15,6 +16,7 @@ use crate::{
 };
 use rustc_hash::FxHashMap;
 use std::time::Duration;
+use unmaze_abi::trace::TraceFeatures;
 use unmaze_concolic::{Aim, Goal, Recording, goals};
 use unmaze_runner::{Limits, Outcome, Trace, TraceOptions};
 use unmaze_search::Attempt;
@@ -72,6 +74,7 @@ impl Worker<'_> {
             && match technique {
                 Technique::Concolic => !jobs.follow_ups.is_empty() || !jobs.to_trace.is_empty(),
                 Technique::Retry => !jobs.long.is_empty() || lock(&self.campaign.frontier).has_hard_goals(),
+                Technique::Merging => !jobs.to_merge.is_empty(),
                 _ => !jobs.pool.is_empty() || !jobs.to_vary.is_empty(),
             }
     }
@@ -94,6 +97,12 @@ impl Worker<'_> {
             .take()
             .or_else(|| Some(Job::of(self.entries[self.jobs.to_vary.pop()?.0 as usize].clone(), 0)));
         job.map_or(Ok(()), |job| self.solve_path(Technique::Paths, &job))
+    }
+
+    /// A slice of `merging`.
+    pub fn solve_next_merged(&mut self) -> Result<(), Halt> {
+        let entry = self.jobs.to_merge.pop().map(|index| self.entries[index.0 as usize].clone());
+        entry.map_or(Ok(()), |entry| self.solve_path(Technique::Merging, &Job { is_merged: true, ..Job::of(entry, 0) }))
     }
 
     /// A slice of `retry`.
@@ -131,7 +140,10 @@ impl Worker<'_> {
     /// The limits of a job's traces.
     pub fn trace_limits(&self, job: &Job) -> (TraceOptions, Limits) {
         let config = &self.campaign.config;
-        let (max_nodes, features) = (NODE_LIMITS[usize::from(job.is_long)], config.switches.trace_features);
+        let (max_nodes, features) = (
+            NODE_LIMITS[usize::from(job.is_long)],
+            config.switches.trace_features | if job.is_merged { TraceFeatures::MERGING } else { 0 },
+        );
         let options = TraceOptions {
             max_nodes,
             max_events: max_nodes / 4,
@@ -213,7 +225,9 @@ impl Worker<'_> {
         let campaign = self.campaign;
         let (mut chosen, mut visits) = (Vec::new(), FxHashMap::<u64, u32>::default());
         let (mut seen, mut covered) = (0, 0);
-        goals::each(recording, &campaign.program, |goal| {
+        goals::each(recording, &campaign.program, |mut goal| {
+            // What is out of reach on one path may be in reach on merged ones, so they back off apart.
+            goal.key = if job.is_merged { !goal.key } else { goal.key };
             if goal.event < job.first_event {
                 return;
             }
@@ -224,7 +238,7 @@ impl Worker<'_> {
                     *count += 1;
                     chosen.push(goal);
                 }
-            } else if covered < MOST_COVERED_GOALS && goal.aim != Aim::Fault {
+            } else if covered < MOST_COVERED_GOALS && goal.aim != Aim::Fault && !job.is_merged {
                 let key = if technique == Technique::Paths { goal.key_on_path() } else { goal.key_in_context() };
                 if campaign.tried.insert(key) {
                     covered += 1;

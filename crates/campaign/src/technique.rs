@@ -14,6 +14,7 @@ pub enum Technique {
     Strings,
     Retry,
     Paths,
+    Merging,
 }
 
 struct Row {
@@ -100,6 +101,14 @@ const TABLE: &[Row] = &[
         is_on_by_default: true,
         part_of: Some(Technique::Concolic),
         share: Some(Share { floor: 0.04, ceiling: 0.5 }),
+    },
+    Row {
+        technique: Technique::Merging,
+        name: "merging",
+        summary: "trace again with the paths of branches and loops merged, to get past implicit flow",
+        is_on_by_default: true,
+        part_of: Some(Technique::Concolic),
+        share: Some(Share { floor: 0.02, ceiling: 0.3 }),
     },
 ];
 

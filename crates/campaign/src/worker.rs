@@ -162,7 +162,9 @@ impl<'c> Worker<'c> {
             Technique::Mutate => self.campaign.config.uses(technique),
             Technique::Compare => !self.to_probe.is_empty(),
             Technique::Trim => !self.to_trim.is_empty(),
-            Technique::Concolic | Technique::Retry | Technique::Paths => self.has_solving_work(technique),
+            Technique::Concolic | Technique::Retry | Technique::Paths | Technique::Merging => {
+                self.has_solving_work(technique)
+            }
             Technique::Seed | Technique::Dictionary | Technique::Strings => false,
         }
     }
@@ -177,6 +179,7 @@ impl<'c> Worker<'c> {
             Technique::Concolic => self.solve_next_entry(),
             Technique::Retry => self.solve_next_hard_goal(),
             Technique::Paths => self.solve_next_variant(),
+            Technique::Merging => self.solve_next_merged(),
             Technique::Seed | Technique::Dictionary | Technique::Strings => Ok(()),
         };
         self.shares.charge(technique, self.clock.now() - started, self.gain);

@@ -4,6 +4,7 @@
 mod bodies;
 mod counters;
 mod llvm;
+mod merging;
 mod probing;
 mod runtime;
 mod sections;
@@ -13,6 +14,7 @@ mod traced;
 use bodies::Bodies;
 use llvm::{Function, Module, PluginInfo};
 use runtime::Runtime;
+use rustc_hash::FxHashMap;
 use unmaze_abi::link::Body;
 
 /// Marks the functions whose switches we kept from becoming look-up tables.
@@ -66,24 +68,26 @@ extern "C" fn instrument(module: Module) {
     let runtime = Runtime::new(module);
     let body_byte = sections::register_at_load(&runtime);
 
-    let mut records = Vec::new();
+    let mut records = FxHashMap::default();
     let mut bodies = Bodies::default();
     for &function in &functions {
         bodies::prepare(function);
         let mut survey = survey::survey(module, function);
         survey.record.has_all_bodies = bodies::can_be_copied(function);
-        let (counters, record) = sections::add_function(module, function, &survey.record);
-        records.push(record);
-        counters::count_edges(module, function, &survey, counters);
+        let counters = sections::add_counters(module, function, survey.record.counters);
+        counters::count_edges(module, function, &survey, counters.0);
         if survey.record.has_all_bodies {
-            bodies.copy(module, function, counters);
+            bodies.copy(module, function, counters.0);
         }
+        records.insert(function, (survey.record, counters));
     }
-    module.keep_from_optimiser(&records);
 
     for copies in bodies.all() {
         probing::instrument(&runtime, copies);
-        traced::instrument(&runtime, &bodies, copies);
+        let merged: FxHashMap<_, _> = traced::instrument(&runtime, &bodies, copies).into_iter().collect();
+        for site in records.get_mut(&copies.original).into_iter().flat_map(|(record, _)| &mut record.sites) {
+            site.merged = merged.get(&site.first_counter).copied();
+        }
         for body in [Body::Probing, Body::Traced] {
             bodies.link_calls(copies, body);
         }
@@ -91,6 +95,9 @@ extern "C" fn instrument(module: Module) {
     for copies in bodies.all() {
         bodies::dispatch(module, copies, body_byte);
     }
+    let add_record =
+        |function: &Function| sections::add_record(module, *function, &records[function].0, records[function].1);
+    module.keep_from_optimiser(&functions.iter().map(add_record).collect::<Vec<_>>());
     // Release builds of clang do not verify, and would turn our mistakes into wrong code.
     if std::env::var_os("UNMAZE_VERIFY").is_some() {
         module.verify();

@@ -89,15 +89,18 @@ pub fn register_at_load(runtime: &Runtime) -> Value {
     body
 }
 
-/// Adds a function's counters and its record, which the linker keeps or drops together with it.
-/// Returns the address of the counters, and the record.
-pub fn add_function(module: Module, function: Function, description: &table::Function) -> (Value, Global) {
-    let ty = module.int(8).array(description.counters.into());
+/// Adds a function's counters, which the linker keeps or drops together with it.
+pub fn add_counters(module: Module, function: Function, count: u32) -> Global {
+    let ty = module.int(8).array(count.into());
     let counters = module.add_global("unmaze.counters", ty, Linkage::LLVMPrivateLinkage);
     counters.initialise(ty.zero());
     counters.place(link::COUNTER_SECTION, 1);
     counters.join_comdat_of(function.global());
+    counters
+}
 
+/// Adds a function's record, which the linker keeps or drops together with its counters.
+pub fn add_record(module: Module, function: Function, description: &table::Function, counters: Global) -> Global {
     let body = description.encode();
     let word = |value: u32| module.int(32).constant(value.into());
     let contents = |distance| module.packed(&[word(VERSION), word(body.len() as u32), distance, module.bytes(&body)]);
@@ -106,5 +109,5 @@ pub fn add_function(module: Module, function: Function, description: &table::Fun
     record.place(link::TABLE_SECTION, 1);
     record.join_comdat_of(function.global());
     module.associate(record, counters);
-    (counters.0, record)
+    record
 }

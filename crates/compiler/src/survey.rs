@@ -35,7 +35,7 @@ pub fn survey(module: Module, function: Function) -> Survey {
             record.counters += kind.sides();
             module.mark(instruction, SITE_MARK, &[module.int(32).constant(first_counter.into())]);
             let position = files.position(best_located(instruction));
-            record.sites.push(table::Site { kind, first_counter, block: number, position });
+            record.sites.push(table::Site { kind, first_counter, block: number, position, merged: None });
             instructions.push(instruction);
         }
         record.blocks.push(describe(block, &numbers, &mut files));

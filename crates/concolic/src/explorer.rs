@@ -2,7 +2,10 @@
 
 use crate::{Aim, Goal, Recording, Switches, checksums, goals::Branch, lowering::Lowering, variables};
 use rustc_hash::FxHashSet;
-use unmaze_abi::{table::SiteKind, trace::EventKind};
+use unmaze_abi::{
+    table::SiteKind,
+    trace::{Event, EventKind},
+};
 use unmaze_program::Program;
 use unmaze_solver::{Budget, Config, Mark, Patch, Query, Solver, Verdict};
 use unmaze_term::{BinaryOp, Node, Term, Terms, UnaryOp};
@@ -118,6 +121,7 @@ impl Explorer {
     fn constraint(&mut self, recording: &Recording, program: &Program, index: usize) -> Option<Constraint> {
         let (kind, event, node) = recording.event(index)?;
         match kind {
+            EventKind::Site if event.kind & Event::MERGED != 0 => None,
             EventKind::Site => {
                 let branch =
                     Branch::at(recording, program, index).filter(|branch| *branch.site.kind() != SiteKind::Select)?;

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use unmaze_abi::{
     control::bucket,
     table::SiteKind,
-    trace::{EventKind, Label},
+    trace::{Event, EventKind, Label},
 };
 use unmaze_program::{Program, Site, SiteIndex};
 use unmaze_term::{BinaryOp, Term, Terms};
@@ -16,6 +16,8 @@ pub struct Branch<'p> {
     pub site: Site<'p>,
     /// The side that it took. For a site that goes to an address, 0.
     pub side: u32,
+    /// Whether later terms hold for all its sides.
+    pub is_merged: bool,
     pub(crate) label: Label,
     /// The low bits of what decided it.
     value: u64,
@@ -35,7 +37,7 @@ impl<'p> Branch<'p> {
             SiteKind::IndirectCall | SiteKind::Jump { .. } if node.width == 64 => 0,
             _ => return None,
         };
-        Some(Self { site, side, label: event.label, value: node.value })
+        Some(Self { site, side, is_merged: event.kind & Event::MERGED != 0, label: event.label, value: node.value })
     }
 
     fn goes_to_address(&self) -> bool {

@@ -44,7 +44,7 @@ impl<'a> Recording<'a> {
     #[inline]
     pub(crate) fn event(&self, index: usize) -> Option<(EventKind, Event, Node)> {
         let event = *self.events.get(index)?;
-        let kind = EventKind::from_code(event.kind.try_into().ok()?).filter(|&kind| kind != EventKind::Unwritten)?;
+        let kind = EventKind::from_code(event.kind as u8).filter(|&kind| kind != EventKind::Unwritten)?;
         Some((kind, event, self.node(event.label)?.1))
     }
 
@@ -88,6 +88,6 @@ impl<'a> Recording<'a> {
 
     /// The events at sites: the branches that depend on the input.
     pub fn branch_count(&self) -> usize {
-        self.events.iter().filter(|event| event.kind == EventKind::Site as u16).count()
+        self.events.iter().filter(|event| event.kind as u8 == EventKind::Site as u8).count()
     }
 }

@@ -8,7 +8,8 @@ use std::{
     sync::Arc,
     time::Duration,
 };
-use unmaze_campaign::{CampaignError, inputs};
+use unmaze_abi::trace::TraceFeatures;
+use unmaze_campaign::{CampaignError, Technique, inputs};
 use unmaze_concolic::Switches;
 use unmaze_program::Program;
 use unmaze_runner::{Limits, MAX_INPUT_BYTES, Runner, Stop, Target, Trace, TraceOptions};
@@ -61,7 +62,8 @@ pub struct Subject {
 
 impl Subject {
     pub fn start(arguments: &Arguments) -> anyhow::Result<Self> {
-        arguments.techniques.check(&Switches::all().map(|switch| switch.name).collect::<Vec<_>>())?;
+        let merging = Technique::Merging.name();
+        arguments.techniques.check(&Switches::all().map(|switch| switch.name).chain([merging]).collect::<Vec<_>>())?;
         let switches = Switches::choose(|switch| arguments.techniques.is_on(switch.name, switch.is_on_by_default));
         let target = Arc::new(Target::new(arguments.target.program(), arguments.target.arguments())?);
         let (program, input) = (Program::open(target.program())?, read_input(&arguments.input)?);
@@ -69,7 +71,8 @@ impl Subject {
         crate::signals::stop_on_signals(&stop)?;
         let timeout = arguments.limits.timeout.unwrap_or(DEFAULT_TIMEOUT);
         let options = TraceOptions {
-            features: switches.trace_features,
+            features: switches.trace_features
+                | if arguments.techniques.is_on(merging, false) { TraceFeatures::MERGING } else { 0 },
             focus: arguments.focus.clone(),
             ..TraceOptions::default()
         };

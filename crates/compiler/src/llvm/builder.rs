@@ -4,8 +4,8 @@ use super::*;
 use llvm_sys::{core::*, debuginfo::LLVMInstructionGetDebugLoc};
 
 pub struct Builder {
-    raw: LLVMBuilderRef,
-    module: Module,
+    pub(super) raw: LLVMBuilderRef,
+    pub(super) module: Module,
 }
 
 impl Drop for Builder {

@@ -12,6 +12,7 @@ macro_rules! ffi {
     }};
 }
 
+mod analysis;
 mod builder;
 mod function;
 mod module;

@@ -1,4 +1,6 @@
 // Registers the plugin's two passes, and offers the few operations that LLVM's C API lacks.
+#include "llvm/Analysis/Loads.h"
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
@@ -119,5 +121,25 @@ void unmaze_add_constructor(LLVMValueRef function, int priority) {
 }
 
 void unmaze_mark_cold_section(LLVMValueRef function) { unwrap<Function>(function)->setSectionPrefix("unlikely"); }
+
+bool unmaze_can_run_early(LLVMValueRef instruction) {
+  auto *value = unwrap<Instruction>(instruction);
+  return !value->mayReadOrWriteMemory() && isSafeToSpeculativelyExecute(value);
+}
+
+LLVMValueRef unmaze_strip_offsets(LLVMValueRef pointer, LLVMValueRef access, int64_t *offset) {
+  return wrap(GetPointerBaseWithConstantOffset(unwrap(pointer), *offset, unwrap<Instruction>(access)->getDataLayout()));
+}
+
+bool unmaze_is_always_readable(LLVMValueRef access) {
+  auto *value = unwrap<Instruction>(access);
+  Value *pointer = getLoadStorePointerOperand(value);
+  return isa<AllocaInst, GlobalVariable>(getUnderlyingObject(pointer)) &&
+         isDereferenceablePointer(pointer, getLoadStoreType(value), value->getDataLayout());
+}
+
+LLVMBasicBlockRef unmaze_gather_edges(LLVMBasicBlockRef to, LLVMBasicBlockRef *from, size_t count) {
+  return wrap(SplitBlockPredecessors(unwrap(to), ArrayRef(reinterpret_cast<BasicBlock **>(from), count), ""));
+}
 
 } // extern "C"

@@ -17,13 +17,14 @@ use crate::{
     bodies::{Bodies, Copies},
     counters::OWN_MARK,
     llvm::{Block, Builder, Function, Module, Opcode, Value},
+    merging::{self, LABEL_ONLY_MARK, Merges},
     runtime::Runtime,
     survey::{self, SITE_MARK},
 };
 use groups::Group;
 use leaves::Layouts;
 use rustc_hash::{FxHashMap, FxHashSet};
-use unmaze_abi::{hooks::Hook, trace::LossCause};
+use unmaze_abi::{hooks::Hook, table::Merged, trace::LossCause};
 
 struct Tracer<'a> {
     runtime: &'a Runtime,
@@ -50,10 +51,13 @@ struct Tracer<'a> {
     /// The label 0.
     concrete: Value,
     calls_seen: u64,
+    merges: Merges,
 }
 
-pub fn instrument(runtime: &Runtime, bodies: &Bodies, copies: &Copies) {
+/// Returns the regions that it merged, by the first counter of their sites.
+pub fn instrument(runtime: &Runtime, bodies: &Bodies, copies: &Copies) -> Vec<(u32, Merged)> {
     let (module, function) = (runtime.module, copies.traced);
+    let merges = merging::merge(runtime, copies, &reverse_postorder(function));
     make_values_definite(function);
     let blocks: Vec<Vec<Value>> = reverse_postorder(function).into_iter().map(Block::instructions).collect();
     let concrete = module.int(32).zero();
@@ -74,6 +78,7 @@ pub fn instrument(runtime: &Runtime, bodies: &Bodies, copies: &Copies) {
         context: concrete,
         concrete,
         calls_seen: 0,
+        merges,
     };
     let phis = tracer.add_label_phis(&blocks);
     let start = crate::bodies::after_allocas(function);
@@ -86,6 +91,7 @@ pub fn instrument(runtime: &Runtime, bodies: &Bodies, copies: &Copies) {
     }
     tracer.fill_label_phis(&phis);
     tracer.remove_unused_exits();
+    tracer.merges.listed
 }
 
 /// Gives undefined values one meaning, so that a node's value is what its operands' give.
@@ -191,6 +197,10 @@ impl Tracer<'_> {
     fn follow(&mut self, instruction: Value, next: Option<Value>) {
         use Opcode::*;
         let Some(opcode) = instruction.opcode() else { return };
+        if let Some(&decider) = self.merges.questions.get(&instruction) {
+            self.settle(&[decider], instruction);
+            instruction.set_operand(1, self.label_of(decider, 0));
+        }
         if self.module.is_marked(instruction, OWN_MARK) {
             return;
         }
@@ -206,6 +216,10 @@ impl Tracer<'_> {
             (_, None) | (LLVMPHI | LLVMLandingPad | LLVMFence, _) => {}
             (LLVMAlloca, Some(next)) => self.follow_alloca(next),
             (LLVMLoad, Some(next)) => self.follow_load(next),
+            (LLVMStore, _) if self.module.is_marked(instruction, LABEL_ONLY_MARK) => {
+                self.follow_store();
+                return instruction.erase();
+            }
             (LLVMStore, _) => self.follow_store(),
             (LLVMAtomicRMW, Some(next)) => self.follow_update(next),
             (LLVMAtomicCmpXchg, Some(next)) => self.follow_exchange(next),
@@ -229,7 +243,8 @@ impl Tracer<'_> {
         let Some(decider) = survey::decider(self.current).filter(|&value| self.may_be_labelled(value)) else { return };
         let label = self.group_input(self.label_of(decider, 0));
         let site = self.slow.offset(self.copies.counters, counter);
-        self.runtime.call(&self.slow, Hook::Site, &[site, label, self.context]);
+        let is_merged = self.merges.released.get(&self.current).copied().unwrap_or(self.concrete);
+        self.runtime.call(&self.slow, Hook::Site, &[site, label, self.context, is_merged]);
     }
 
     /// Counts a loss if an operand of the current instruction has a label.

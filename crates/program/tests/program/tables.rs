@@ -18,7 +18,13 @@ fn record(name: &str, kinds: &[SiteKind]) -> table::Function {
     };
     for (line, kind) in (10..).zip(kinds) {
         let position = table::Position { file: 0, line, column: 3 };
-        function.sites.push(table::Site { kind: kind.clone(), first_counter: function.counters, block: 0, position });
+        function.sites.push(table::Site {
+            kind: kind.clone(),
+            first_counter: function.counters,
+            block: 0,
+            position,
+            merged: None,
+        });
         function.counters += kind.sides();
     }
     function

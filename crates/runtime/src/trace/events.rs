@@ -7,10 +7,12 @@ use crate::{
     sys::ProcessWide,
 };
 use core::sync::atomic::Ordering;
-use unmaze_abi::trace::{Event, EventKind, LOSS_SLOTS, Label, LossCause, MAX_EVENTS};
+use unmaze_abi::trace::{Event, EventKind, LOSS_SLOTS, Label, LossCause, MAX_EVENTS, TraceFeatures};
 
 /// One instruction records this many events of a kind, unless it is a site.
 const MOST_FOR_AN_INSTRUCTION: u16 = 32;
+/// One region is merged this often. In a hot loop, each merge would nest in the last.
+const MOST_MERGES: u16 = 256;
 const VISIT_SLOTS: usize = 1 << 12;
 const LOSS_PROBES: usize = 16;
 
@@ -24,6 +26,7 @@ pub enum Allowance {
     Event(EventKind),
     Lookup,
     Scatter,
+    Merge,
 }
 
 pub fn begin() {
@@ -42,6 +45,7 @@ pub fn spend(allowance: Allowance, most: u16) -> bool {
         Allowance::Event(kind) => kind as u64,
         Allowance::Lookup => 100,
         Allowance::Scatter => 101,
+        Allowance::Merge => 99,
     };
     let visits = &mut VISITS.get()[spread(thread::return_address(), salt) % VISIT_SLOTS];
     let is_allowed = *visits < most;
@@ -50,11 +54,11 @@ pub fn spend(allowance: Allowance, most: u16) -> bool {
 }
 
 #[inline]
-fn record(kind: EventKind, label: Label, place: u64, context: u32) {
+fn record(kind: u16, label: Label, place: u64, context: u32) {
     let trace = &mut shared().trace;
     let index = atomic(&mut trace.header.events).fetch_add(1, Ordering::Relaxed);
     if index < *EVENT_LIMIT.get() {
-        trace.events[index as usize % MAX_EVENTS] = Event { kind: kind as u16, context: context as u16, label, place };
+        trace.events[index as usize % MAX_EVENTS] = Event { kind, context: context as u16, label, place };
     } else {
         (trace.header.events, trace.header.truncated) = (*EVENT_LIMIT.get(), 1);
     }
@@ -71,7 +75,7 @@ pub fn note(kind: EventKind, label: Label) {
 /// Records an event at the calling instruction.
 pub fn note_always(kind: EventKind, label: Label) {
     if !label.is_concrete() {
-        record(kind, label, thread::return_address(), 0);
+        record(kind as u16, label, thread::return_address(), 0);
     }
 }
 
@@ -100,12 +104,17 @@ pub fn pin(kind: EventKind, label: Label, cause: LossCause) {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __unmaze_site(site: usize, label: Label, context: u32) {
+extern "C" fn __unmaze_site(site: usize, label: Label, context: u32, is_merged: u32) {
     if !label.is_concrete()
         && let Some(edge) = modules::edge_at(site)
     {
-        record(EventKind::Site, label, edge.into(), context);
+        record(EventKind::Site as u16 | if is_merged != 0 { Event::MERGED } else { 0 }, label, edge.into(), context);
     }
+}
+
+located_hook!("__unmaze_merge" => merge);
+extern "C" fn merge(_site: usize, decider: Label) -> u32 {
+    (super::is_on(TraceFeatures::MERGING) && !decider.is_concrete() && spend(Allowance::Merge, MOST_MERGES)).into()
 }
 
 located_hook!("__unmaze_note" => note_hook);

@@ -7,7 +7,7 @@ use crate::{
 };
 use serde_json::json;
 use std::fmt::Write;
-use unmaze_abi::table::SiteKind;
+use unmaze_abi::table::{Merged, SiteKind};
 use unmaze_campaign::recording;
 use unmaze_concolic::{Condition, Describer, Recording, goals::Branch};
 use unmaze_runner::Outcome;
@@ -79,6 +79,8 @@ fn show_branches(recording: &Recording, subject: &Subject) {
         let place =
             branch.site.location().map_or_else(|| branch.site.function().name(), |location| location.to_string());
         let kind = match branch.site.kind() {
+            _ if branch.is_merged && matches!(branch.site.record().merged, Some(Merged::Loop { .. })) => "merged loop",
+            _ if branch.is_merged => "merged branch",
             SiteKind::Switch { .. } => "switch",
             SiteKind::Select => "select",
             SiteKind::IndirectCall => "call",
