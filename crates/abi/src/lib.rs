@@ -31,6 +31,7 @@ macro_rules! coded_enum {
 pub mod control;
 pub mod hooks;
 pub mod link;
+pub mod number;
 pub mod op;
 #[cfg(feature = "table")]
 pub mod table;

@@ -6,6 +6,9 @@ pub const COUNTER_SECTION: &str = "__unmaze_counters";
 pub const PADDING_SECTIONS: [&str; 2] = ["__unmaze_before", "__unmaze_after"];
 /// The records of [`crate::table`], one for each function.
 pub const TABLE_SECTION: &str = "__unmaze_table";
+/// A [`GlobalBounds`] for each array or structure with static storage. The runtime finds it by the
+/// section headers: GNU ld would keep every global if a symbol stood for the section's start.
+pub const GLOBALS_SECTION: &str = "__unmaze_globals";
 /// Each translation unit's bitcode before instrumentation, behind its length as eight bytes.
 pub const BITCODE_SECTION: &str = "__unmaze_bitcode";
 /// Present in an executable that has the runtime. It holds [`crate::VERSION`] as four bytes.
@@ -51,4 +54,11 @@ pub struct Registration {
     pub padding_before: *const u8,
     /// The second of the [`PADDING_SECTIONS`].
     pub padding_after: *const u8,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct GlobalBounds {
+    pub start: usize,
+    pub bytes: usize,
 }

@@ -90,6 +90,32 @@ coded_enum! {
         CompareStringsFolded,
         /// The offset of the first zero in `a`, or the length of `a` if there is none.
         StringLength,
+        /// The offset of the first byte of `a` that is among those of the snapshot `b`. Like every
+        /// search, it is 64 bits wide, and gives the length of `a` if it finds nothing.
+        FindInBytes,
+        /// As `FindInBytes`, for the last such byte.
+        FindLastInBytes,
+        /// As `FindInBytes`, but it ends after a zero.
+        FindInString,
+        /// As `FindLastInBytes`, but it ends after a zero.
+        FindLastInString,
+        /// The offset of the first byte of `a` that is zero, or is not among those of `b`.
+        SpanInside,
+        /// The offset of the first byte of `a` that is zero, or is among those of `b`.
+        SpanOutside,
+        /// The first offset at which all of the snapshot `b` lies in `a`.
+        FindBytes,
+        /// As `FindBytes`, but it ends after a zero.
+        FindString,
+        /// As `FindString`, with ASCII letters in lower case.
+        FindStringFolded,
+        /// The number that `a` starts with, read by the `Syntax` that the constant `b` encodes. An
+        /// integer is cut to the node's width. It means something only while `NumberShape` holds.
+        Number,
+        /// Whether that integer is out of range.
+        NumberOverflows,
+        /// Whether that number's sign, prefix, digits and end are where they are now.
+        NumberShape,
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod bodies;
 mod counters;
+mod globals;
 mod llvm;
 mod merging;
 mod probing;
@@ -65,6 +66,7 @@ extern "C" fn instrument(module: Module) {
         }
     }
     sections::embed_bitcode(module);
+    globals::record_bounds(module);
     let runtime = Runtime::new(module);
     let body_byte = sections::register_at_load(&runtime);
 

@@ -1,6 +1,6 @@
 //! Follows one trace's path with a solver, and solves goals along it.
 
-use crate::{Aim, Goal, Recording, Switches, checksums, goals::Branch, lowering::Lowering, variables};
+use crate::{Aim, Goal, Recording, Switches, bounds, checksums, goals::Branch, lowering::Lowering, variables};
 use rustc_hash::FxHashSet;
 use unmaze_abi::{
     table::SiteKind,
@@ -34,6 +34,7 @@ pub struct Explorer {
     solver: Solver,
     lowering: Lowering,
     repairs_checksums: bool,
+    resizes: bool,
     max_length: usize,
     /// For each event that has been followed, the end of the constraints before it.
     marks: Vec<Mark>,
@@ -49,6 +50,7 @@ impl Explorer {
             solver: Solver::new(Config { disabled: switches.disabled_stages.clone(), ..config }),
             lowering: Lowering::default(),
             repairs_checksums: switches.repairs_checksums,
+            resizes: switches.resizes,
             max_length,
             marks: Vec::new(),
             checksum_sites: FxHashSet::default(),
@@ -63,6 +65,9 @@ impl Explorer {
     /// Starts on a path. Until the next call, the other methods must be given the same recording.
     pub fn begin(&mut self, recording: &Recording) {
         self.start_over(recording);
+        if self.resizes {
+            self.lowering.edits.allow(recording.input.len());
+        }
         let events = (0..recording.events.len()).filter_map(|index| recording.event(index));
         let agreeing = events.filter(|(kind, event, _)| {
             self.repairs_checksums
@@ -180,10 +185,24 @@ impl Explorer {
         solution.verdict = answer.verdict;
         let patches = match answer.patch {
             Some(patch) if is_value => self.more_values(recording, (term, mark), condition, patch),
+            Some(patch) if goal.aim == Aim::Fault => self.aimed(recording, goal, mark).unwrap_or(vec![patch]),
             patch => patch.into_iter().collect(),
         };
-        solution.inputs.extend(patches.iter().map(|patch| variables::patched(recording.input, patch, self.max_length)));
+        solution.inputs.extend(patches.iter().flat_map(|patch| self.inputs_of(recording, patch)));
         solution
+    }
+
+    /// The inputs that a patch on the current path stands for.
+    fn inputs_of(&self, recording: &Recording, patch: &Patch) -> Vec<Vec<u8>> {
+        self.lowering.edits.apply(self.apply(recording.input, patch), patch.changes(), self.max_length)
+    }
+
+    /// For a goal that leaves an object: patches that do so where the fault will show, if there are any.
+    fn aimed(&mut self, recording: &Recording, goal: &Goal, mark: Mark) -> Option<Vec<Patch>> {
+        let (_, _, node) = recording.event(goal.event as usize).filter(|&(kind, ..)| kind == EventKind::InBounds)?;
+        let aims = bounds::aims(&mut self.lowering, &node)?;
+        let solve = |aim| self.solver.solve_at(&self.lowering.terms, mark, aim, Budget::CHEAP.exact_only()).patch;
+        Some(aims.into_iter().filter_map(solve).collect()).filter(|patches: &Vec<_>| !patches.is_empty())
     }
 
     /// Patches that give `term` different values, beginning with `first`, which satisfies `differs`.
@@ -210,6 +229,7 @@ impl Explorer {
         let (mut patches, original) = (vec![first], variables::assignment(recording.input));
         while let Some(last) = patches.last().filter(|_| patches.len() < MOST_CHANGES) {
             let mut assignment = original.clone();
+            assignment.resize(assignment.len().max(terms.var_limit()), 0);
             last.apply(&mut assignment);
             let Some(value) = value_under(terms, term, &assignment) else { break };
             let is_another = terms.binary_constant(BinaryOp::Ne, term, value);

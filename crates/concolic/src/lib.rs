@@ -3,6 +3,7 @@
 //! [`goals`] lists what a trace could have done otherwise, without building any term. An
 //! [`Explorer`] then builds the path's constraints as far as the goals that it is asked to solve.
 
+mod bounds;
 mod check;
 mod checksums;
 mod describe;
@@ -10,6 +11,7 @@ mod explorer;
 pub mod goals;
 mod lowering;
 mod recording;
+mod resize;
 mod switches;
 mod text;
 mod variables;

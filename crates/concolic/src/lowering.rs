@@ -1,6 +1,6 @@
 //! Builds the terms of a trace's nodes, on demand and with no recursion.
 
-use crate::{Recording, recording::Snapshot, text, variables};
+use crate::{Recording, recording::Snapshot, resize::Edits, text, variables};
 use rustc_hash::FxHashMap;
 use unmaze_abi::trace::{Label, Node, NodeKind};
 use unmaze_term::{BinaryOp, Table, Term, Terms, UnaryOp, check};
@@ -21,6 +21,7 @@ pub struct Lowering {
     pub terms: Terms,
     /// True conditions under which the terms so far mean what their nodes do. The caller takes them.
     pub assumptions: Vec<Term>,
+    pub edits: Edits,
     states: Vec<State>,
     tables: FxHashMap<Label, Table>,
     pending: Vec<Label>,
@@ -31,6 +32,7 @@ impl Lowering {
     pub fn clear(&mut self) {
         self.terms.clear();
         self.assumptions.clear();
+        self.edits = Edits::default();
         self.states.clear();
         self.tables.clear();
     }

@@ -18,6 +18,8 @@ const TRACED: [(u32, &str, &str); 3] = [
 ];
 const CHECKSUMS: (&str, &str) = ("checksums", "Leaves checksums out of queries, and repairs them in solutions");
 const FAULTS: (&str, &str) = ("faults", "Also solves for zero divisors, accesses past an object and sizes that wrap");
+const RESIZE: (&str, &str) =
+    ("resize", "Writes keywords and numbers of another length, and moves the rest of the input");
 
 #[derive(Clone, Debug)]
 pub struct Switches {
@@ -25,6 +27,7 @@ pub struct Switches {
     pub trace_features: u32,
     pub repairs_checksums: bool,
     pub seeks_faults: bool,
+    pub resizes: bool,
     pub disabled_stages: Vec<Stage>,
 }
 
@@ -36,7 +39,7 @@ impl Switches {
     pub fn all() -> impl Iterator<Item = Switch> {
         let traced = TRACED.into_iter().map(|(_, name, summary)| (name, summary));
         let stages = optional_stages().map(|stage| (stage.name(), stage.summary()));
-        traced.chain([CHECKSUMS, FAULTS]).chain(stages).map(|(name, summary)| Switch {
+        traced.chain([CHECKSUMS, FAULTS, RESIZE]).chain(stages).map(|(name, summary)| Switch {
             name,
             summary,
             is_on_by_default: true,
@@ -49,6 +52,7 @@ impl Switches {
             trace_features: TRACED.iter().filter(|(_, name, _)| is_on(name)).fold(0, |all, (bit, ..)| all | bit),
             repairs_checksums: is_on(CHECKSUMS.0),
             seeks_faults: is_on(FAULTS.0),
+            resizes: is_on(RESIZE.0),
             disabled_stages: optional_stages().filter(|stage| !is_on(stage.name())).collect(),
         }
     }

@@ -1,4 +1,4 @@
-//! How an input is an assignment: four bytes for its length, and then its own.
+//! How an input is an assignment: four bytes for its length, its own, and then those of its edits.
 
 use unmaze_solver::Patch;
 use unmaze_term::{Term, Terms, Var};
@@ -37,7 +37,11 @@ pub fn patched(input: &[u8], patch: &Patch, max_length: usize) -> Vec<u8> {
     let mut result = input.to_vec();
     result.resize((u32::from_le_bytes(length) as usize).min(max_length.max(input.len())), 0);
     for &(var, value) in patch.changes() {
-        if let Some(byte) = offset_of(var).and_then(|offset| result.get_mut(offset as usize)) {
+        if let Some(byte) = offset_of(var)
+            .map(|offset| offset as usize)
+            .filter(|&offset| offset < input.len())
+            .and_then(|offset| result.get_mut(offset))
+        {
             *byte = value;
         }
     }

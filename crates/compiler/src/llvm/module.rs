@@ -41,6 +41,12 @@ impl Module {
         all.map(|function| Function(Value(function))).collect()
     }
 
+    /// Its variables.
+    pub fn globals(self) -> Vec<Global> {
+        let all = linked(ffi!(LLVMGetFirstGlobal(self.0)), |global| ffi!(LLVMGetNextGlobal(global)));
+        all.map(|global| Global(Value(global))).collect()
+    }
+
     pub fn bitcode(self) -> Vec<u8> {
         let buffer = ffi!(LLVMWriteBitcodeToMemoryBuffer(self.0));
         let bytes =
@@ -191,6 +197,23 @@ impl Global {
 
     pub fn is_local(self) -> bool {
         matches!(self.linkage(), Linkage::LLVMInternalLinkage | Linkage::LLVMPrivateLinkage)
+    }
+
+    pub fn content_type(self) -> Type {
+        Type(ffi!(LLVMGlobalGetValueType(self.0.0)))
+    }
+
+    /// Of a variable: whether it is defined here, once for all threads, in no special place.
+    pub fn is_ordinary_definition(self) -> bool {
+        let has_section = ffi!(LLVMGetSection(self.0.0).as_ref()).is_some_and(|&first| first != 0);
+        ffi!(LLVMIsDeclaration(self.0.0) | LLVMIsThreadLocal(self.0.0)) == 0
+            && !has_section
+            && self.0.ty().is_flat_pointer()
+    }
+
+    /// Gives it an address that no other global shares.
+    pub fn keep_distinct(self) {
+        ffi!(LLVMSetUnnamedAddress(self.0.0, llvm_sys::LLVMUnnamedAddr::LLVMNoUnnamedAddr));
     }
 
     pub fn rename(self, name: &str) {

@@ -12,7 +12,7 @@ pub fn add(block: usize, size: Labelled) {
     }
 }
 
-fn remove(block: usize) {
+pub fn remove(block: usize) {
     if let Some(bytes) = objects::remove_block(block) {
         shadow::clear(block, bytes);
     }
@@ -43,6 +43,15 @@ pub fn register() {
         add(block, call.word(0, bytes));
         block
     });
+    // The second argument is an alignment, or `std::nothrow`.
+    model!(
+        "_ZnwmRKSt9nothrow_t" | "_ZnamRKSt9nothrow_t" | "_ZnwmSt11align_val_t" | "_ZnamSt11align_val_t",
+        |call, real, bytes: usize, option: usize| -> usize {
+            let block = real(bytes, option);
+            add(block, call.word(0, bytes));
+            block
+        }
+    );
     model!("calloc", |call, real, count: usize, each: usize| -> usize {
         let block = real(count, each);
         add(block, call.word(0, count).times(call.word(1, each)));
@@ -56,8 +65,7 @@ pub fn register() {
     model!("posix_memalign", |call, real, result: usize, alignment: usize, bytes: usize| -> i32 {
         let error = real(result, alignment, bytes);
         if error == 0 {
-            shadow::clear(result, size_of::<usize>());
-            add(memory::read(result, size_of::<usize>()).value as usize, call.word(2, bytes));
+            add(memory::written_pointer(result), call.word(2, bytes));
         }
         error
     });
@@ -71,7 +79,11 @@ pub fn register() {
         remove(block);
         real(block)
     });
-    model!("_ZdlPvm" | "_ZdaPvm", |call, real, block: usize, bytes: usize| -> () {
+    model!("_ZdlPvm" | "_ZdaPvm" | "_ZdlPvSt11align_val_t" | "_ZdaPvSt11align_val_t", |call,
+                                                                                       real,
+                                                                                       block: usize,
+                                                                                       bytes: usize|
+     -> () {
         remove(block);
         real(block, bytes)
     });

@@ -1,13 +1,13 @@
 //! The functions that copy and fill memory and strings.
 
 use super::{Call, allocation};
-use crate::trace::{expression::Labelled, memory, shadow};
-use unmaze_abi::trace::Label;
-
-/// The length of the string at `start`, or `limit` if that is less.
-pub fn string_length(start: usize, limit: usize) -> usize {
-    (0..limit).find(|&index| memory::byte_at(start + index) == 0).unwrap_or(limit)
-}
+use crate::trace::{
+    events,
+    expression::Labelled,
+    memory, objects, shadow,
+    text::{self, string_length},
+};
+use unmaze_abi::trace::{EventKind, Label};
 
 /// Follows a copy whose arguments are, in this order, its destination, source and length.
 fn copy_block(call: &Call, to: usize, from: usize, bytes: usize) {
@@ -16,7 +16,15 @@ fn copy_block(call: &Call, to: usize, from: usize, bytes: usize) {
 
 /// Follows a copy of a string, with its terminator if that lies within `limit`. Returns the bytes.
 fn copy_string(call: &Call, to: usize, from: usize, limit: usize) -> usize {
-    let bytes = (string_length(from, limit) + 1).min(limit);
+    let length = text::length(from, limit, string_length(from, limit));
+    let bytes = (length.value as usize + 1).min(limit);
+    if !length.label.is_concrete() {
+        // A longer string may not fit, unless the limit sees to that.
+        if objects::find(to).is_some_and(|object| limit > object.end - to) {
+            objects::note_bounds(to, Label::CONCRETE, length.plus(length.like(1)));
+        }
+        events::note(EventKind::Size, length.label);
+    }
     memory::copy(to, from, bytes, call.label(0), call.label(1), Label::CONCRETE);
     bytes
 }
@@ -38,7 +46,8 @@ fn append(call: &Call, to: usize, from: usize, limit: usize) {
 fn duplicate(copy: usize, from: usize, limit: usize) {
     if copy != 0 {
         let length = string_length(copy, limit);
-        allocation::add(copy, Labelled::word(Label::CONCRETE, length as u64 + 1));
+        events::note(EventKind::Size, text::length(from, limit, length).label);
+        allocation::add(copy, Labelled::fixed(length + 1));
         shadow::copy(copy, from, (length + 1).min(limit));
     }
 }
@@ -72,6 +81,25 @@ pub fn register() {
     model!("bcopy", |call, real, from: usize, to: usize, bytes: usize| -> () {
         memory::copy(to, from, bytes, call.label(1), call.label(0), call.label(2));
         real(from, to, bytes)
+    });
+    model!("memccpy", |call, real, to: usize, from: usize, stop: i32, limit: usize| -> usize {
+        let end = real(to, from, stop, limit);
+        let bytes = if end == 0 { limit } else { end - to };
+        memory::copy(to, from, bytes, call.label(0), call.label(1), call.label(3));
+        end
+    });
+    model!("wmemcpy" | "wmemmove", |call, real, to: usize, from: usize, count: usize| -> usize {
+        let bytes = call.word(2, count).times(Labelled::fixed(size_of::<libc::wchar_t>()));
+        memory::copy(to, from, bytes.value as usize, call.label(0), call.label(1), bytes.label);
+        returning(call, to, real(to, from, count))
+    });
+    model!("strlcpy", |call, real, to: usize, from: usize, room: usize| -> usize {
+        if room != 0 && copy_string(call, to, from, room - 1) == room - 1 {
+            shadow::clear(to + room - 1, 1);
+        }
+        let length = real(to, from, room);
+        call.result = text::length(from, usize::MAX, length).label;
+        length
     });
     model!("memset", |call, real, to: usize, byte: u32, bytes: usize| -> usize {
         memory::fill(to, byte.into(), bytes, call.label(0), call.label(1), call.label(2));

@@ -27,21 +27,47 @@ macro_rules! model {
             use $crate::models::Scalar;
             unmaze_abi::hooks::Signature::new(<$result>::WIDTHS, &[$(<$ty>::WIDTHS[0]),*])
         };
-        $($crate::models::add(weak_symbol!($name) as usize, signature, model as *const () as usize);)+
+        $($crate::models::add($name, weak_symbol!($name) as usize, signature, model as *const () as usize);)+
     }};
 }
 
+/// Sends variadic functions, each with the types of its fixed parameters, to the model of the
+/// function that takes a `va_list` instead. All of them return an `int`.
+macro_rules! variadic {
+    ($($name:literal ($($ty:ty),*) => $listed:literal;)*) => {$(
+        $crate::models::variadic::add(
+            $name,
+            [weak_symbol!($name) as usize, weak_symbol!($listed) as usize],
+            &[$(<$ty as $crate::models::Scalar>::WIDTHS[0]),*],
+        );
+    )*};
+}
+
 mod allocation;
+mod characters;
 mod comparisons;
 mod copies;
 mod descriptors;
+pub mod foreign;
+mod lines;
+mod mappings;
+mod mathematics;
+mod numbers;
+mod printing;
+mod scanning;
+mod searches;
+mod sorting;
 mod streams;
+mod variadic;
 
 use crate::{
     sys::ProcessWide,
-    trace::{expression::Labelled, thread},
+    trace::{events, expression::Labelled, thread},
 };
-use unmaze_abi::{hooks::Signature, trace::Label};
+use unmaze_abi::{
+    hooks::Signature,
+    trace::{EventKind, Label, LossCause},
+};
 
 const SLOTS: usize = 1024;
 const MAX_ARGUMENTS: usize = 8;
@@ -50,6 +76,7 @@ const MAX_ARGUMENTS: usize = 8;
 struct Entry {
     function: usize,
     signature: Signature,
+    /// For a sink, the function itself.
     model: usize,
 }
 
@@ -57,12 +84,29 @@ struct Entry {
 static MODELS: ProcessWide<[Entry; SLOTS]> =
     ProcessWide::new([Entry { function: 0, signature: Signature(0), model: 0 }; SLOTS]);
 
-pub fn begin() {
-    allocation::register();
+pub fn prepare() {
+    // These leave their labels in memory, so they are worth calling from any code.
+    foreign::offering(|| {
+        allocation::register();
+        copies::register();
+        descriptors::register();
+        lines::register();
+        mappings::register();
+        printing::register();
+        scanning::register();
+        streams::register();
+    });
+    characters::register();
     comparisons::register();
-    copies::register();
-    descriptors::register();
-    streams::register();
+    mathematics::register();
+    numbers::register();
+    searches::register();
+    sorting::register();
+    foreign::survey();
+}
+
+pub fn begin() {
+    foreign::redirect();
 }
 
 /// The slot that has `function`, or else the free one that it would get.
@@ -75,10 +119,22 @@ fn slot_of(function: usize) -> &'static mut Entry {
     &mut MODELS.get()[slot % SLOTS]
 }
 
-fn add(function: usize, signature: Signature, model: usize) {
+fn add(name: &'static str, function: usize, signature: Signature, model: usize) {
     if function != 0 {
         *slot_of(function) = Entry { function, signature, model };
+        foreign::offer(name, function, model);
     }
+}
+
+/// Notes a function that only takes values out of the program, so that nothing is lost in it.
+fn add_sink(function: usize) {
+    if function != 0 {
+        *slot_of(function) = Entry { function, signature: Signature(0), model: function };
+    }
+}
+
+pub fn is_sink(function: usize) -> bool {
+    slot_of(function).model == function
 }
 
 /// The model of the function at an address, if it has one and is called as its C signature says.
@@ -96,12 +152,14 @@ trait Scalar {
 macro_rules! scalars {
     ($($ty:ty: $widths:expr),*) => { $(impl Scalar for $ty { const WIDTHS: &[u32] = $widths; })* };
 }
+scalars!(f32: &[32], f64: &[64], u16: &[16]);
 scalars!((): &[], i32: &[32], u32: &[32], i64: &[64], u64: &[64], isize: &[64], usize: &[64]);
 
 /// One call of a model. Pointers are plain addresses here.
 struct Call {
     function: usize,
-    identity: u64,
+    /// `None` if the caller is not instrumented.
+    identity: Option<u64>,
     arguments: [Label; MAX_ARGUMENTS],
     result: Label,
 }
@@ -109,14 +167,14 @@ struct Call {
 impl Call {
     #[inline]
     fn begin() -> Self {
+        let result = Label::CONCRETE;
+        if let Some(function) = thread::foreign_target() {
+            thread::set_foreign_target(None);
+            return Self { function, identity: None, arguments: [Label::CONCRETE; MAX_ARGUMENTS], result };
+        }
         let thread = thread::current();
         let arguments = core::array::from_fn(|index| thread.frame.labels[index]);
-        Self {
-            function: thread.modelled,
-            identity: core::mem::take(&mut thread.frame.callee),
-            arguments,
-            result: Label::CONCRETE,
-        }
+        Self { function: thread.modelled, identity: Some(core::mem::take(&mut thread.frame.callee)), arguments, result }
     }
 
     /// The label of an argument.
@@ -129,9 +187,26 @@ impl Call {
         Labelled::word(self.label(index), value as u64)
     }
 
+    /// A 32-bit argument with its label.
+    fn int(&self, index: usize, value: i32) -> Labelled {
+        Labelled::new(self.label(index), value as u64, 32)
+    }
+
+    /// Follows only the value of a pointer argument that is read from.
+    fn pin_pointer(&self, index: usize) {
+        events::pin(EventKind::Address, self.label(index), LossCause::LoadAddress);
+    }
+
+    /// Follows only the value of an argument that is a size.
+    fn pin_size(&self, index: usize) {
+        events::pin(EventKind::Size, self.label(index), LossCause::Size);
+    }
+
     #[inline]
     fn finish(&self) {
-        let frame = &mut thread::current().frame;
-        (frame.returner, frame.labels[0]) = (self.identity, self.result);
+        if let Some(identity) = self.identity {
+            let frame = &mut thread::current().frame;
+            (frame.returner, frame.labels[0]) = (identity, self.result);
+        }
     }
 }

@@ -1,12 +1,19 @@
-//! Reading the input through a `FILE`.
+//! Reading the input through a `FILE`: its buffer, its position, and reads of bytes and blocks.
+//!
+//! The inlined `getc_unlocked` loads straight from the buffer. So each model that may refill it
+//! labels it, and then the labels also tell the position without a system call.
 
-use super::{Call, allocation, copies::string_length, descriptors::follow_read};
+use super::{
+    Call,
+    descriptors::{follow_read, follow_seek},
+};
 use crate::trace::{events, expression::Labelled, input, memory, shadow};
+use core::ops::Range;
 use unmaze_abi::trace::{EventKind, Label};
 
 /// The start of glibc's `FILE`, which its headers make public for the inlined `getc`.
 #[repr(C)]
-struct Stream {
+struct Fields {
     flags: i32,
     read_next: usize,
     read_end: usize,
@@ -21,99 +28,138 @@ struct Stream {
     descriptor: i32,
 }
 
+const HAS_USERS_BUFFER: i32 = 0x1;
 const IS_READING_PUSHED_BACK: i32 = 0x100;
-
-/// The offset of the next byte of a stream, if that is open on the input.
-fn position_of(stream: usize) -> Option<u64> {
-    // SAFETY: the program is about to give this stream to the C library.
-    let stream = unsafe { (stream as *const Stream).as_ref() }?;
-    let mut unread = stream.read_end - stream.read_next;
-    if stream.flags & IS_READING_PUSHED_BACK != 0 {
-        unread += stream.saved_end - stream.saved_start;
-    }
-    input::position_of(stream.descriptor)?.checked_sub(unread as u64)
-}
-
-/// Follows `fread`, whose arguments for the size and the count start at `first`.
-fn read_items(
-    call: &mut Call,
-    to: usize,
-    (first, size, count): (usize, usize, usize),
-    stream: usize,
-    read: impl FnOnce() -> usize,
-) -> usize {
-    let (position, size) = (position_of(stream), call.word(first, size));
-    let items = read();
-    if size.value != 0 {
-        // Part of an item may have been read too.
-        let got = position
-            .zip(position_of(stream))
-            .map_or(items as u64 * size.value, |(before, after)| after.saturating_sub(before));
-        let bytes = follow_read(to, position, size.times(call.word(first + 1, count)), got as usize);
-        call.result = bytes.over(size).label_if(items as u64);
-    }
-    items
-}
-
-fn read_byte(call: &mut Call, position: Option<u64>, byte: i32) -> i32 {
-    let Some(position) = position else { return byte };
-    let result = match u8::try_from(byte) {
-        Ok(byte) => input::byte(position, byte).resized(32, false),
-        // A longer input would have a byte here, and inputs grow by zeros.
-        Err(_) => {
-            let (length, end) = (input::length(), Labelled::new(Label::CONCRETE, byte as u64, 32));
-            length.at_most(length.like(position)).choose(end, end.like(0))
-        }
-    };
-    call.result = result.label_if(byte as u64);
-    byte
-}
-
-/// Follows the reading of a line of `length` bytes, and records where it has its delimiter.
-fn read_line(to: usize, position: Option<u64>, length: usize, delimiter: u8) {
-    shadow::clear(to, length + 1);
-    let Some(position) = position else { return };
-    input::label_memory(to, position, length);
-    for address in to..to + length {
-        let byte = memory::read(address, 1);
-        let delimiter = byte.like(delimiter.into());
-        let condition = if byte.value == delimiter.value { byte.equals(delimiter) } else { byte.differs(delimiter) };
-        events::note_always(EventKind::Assumption, condition.label);
-    }
-}
-
-fn read_bounded_line(to: usize, stream: usize, read: impl FnOnce() -> usize) -> usize {
-    let position = position_of(stream);
-    let line = read();
-    if line != 0 {
-        let consumed = position.zip(position_of(stream)).map(|(before, after)| after.saturating_sub(before) as usize);
-        read_line(to, position, consumed.unwrap_or_else(|| string_length(to, usize::MAX)), b'\n');
-    }
-    line
-}
-
-/// `line` and `capacity` point to the variables that `getline` updates.
-fn read_whole_line(line: usize, capacity: usize, delimiter: u8, stream: usize, read: impl FnOnce() -> isize) -> isize {
-    let position = position_of(stream);
-    let length = read();
-    if let Ok(length) = usize::try_from(length) {
-        let [block, capacity] = [line, capacity].map(|variable| {
-            shadow::clear(variable, size_of::<usize>());
-            memory::read(variable, size_of::<usize>())
-        });
-        allocation::add(block.value as usize, capacity);
-        read_line(block.value as usize, position, length, delimiter);
-    }
-    length
-}
 
 unsafe extern "C" {
     static stdin: usize;
 }
 
-pub fn register() {
+/// The address of a `FILE` that the program is giving to the C library.
+#[derive(Clone, Copy)]
+pub struct Stream(pub usize);
+
+impl Stream {
+    pub fn standard_input() -> Self {
+        Self(c!(stdin))
+    }
+
+    fn fields(self) -> &'static Fields {
+        // SAFETY: the C library reads the same. No reference is kept across a call that changes them.
+        unsafe { &*(self.0 as *const Fields) }
+    }
+
+    /// The bytes that can be read with no refill.
+    fn unread(self) -> Range<usize> {
+        let fields = self.fields();
+        fields.read_next..fields.read_end.max(fields.read_next)
+    }
+
+    fn is_reading_pushed_back(self) -> bool {
+        self.fields().flags & IS_READING_PUSHED_BACK != 0
+    }
+
+    /// The offset of the next byte, if the stream is open on the input.
+    pub fn position(self) -> Option<u64> {
+        let unread = self.unread();
+        let told =
+            if unread.is_empty() || self.is_reading_pushed_back() { None } else { input::offset_at(unread.start) };
+        told.or_else(|| self.ask_position())
+    }
+
+    /// As [`Self::position`], when the buffer's labels may be out of date. This brings them up to date.
+    pub fn ask_position(self) -> Option<u64> {
+        let fields = self.fields();
+        let end = input::position_of(fields.descriptor)?;
+        if self.is_reading_pushed_back() {
+            return end.checked_sub((self.unread().len() + fields.saved_end.saturating_sub(fields.saved_start)) as u64);
+        }
+        let (start, bytes) = (fields.read_start, fields.read_end.saturating_sub(fields.read_start));
+        let first = end.checked_sub(bytes as u64)?;
+        if bytes != 0
+            && (input::offset_at(start) != Some(first) || input::offset_at(start + bytes - 1) != Some(end - 1))
+        {
+            input::label_memory(start, first, bytes);
+        }
+        end.checked_sub(self.unread().len() as u64)
+    }
+
+    /// Makes a call that reads, and gives the offsets of the input that it passed. `foresee` gets the
+    /// buffered bytes, and says how many of them the call will take if it needs no more.
+    pub fn read<R>(
+        self,
+        foresee: impl FnOnce(Range<usize>) -> Option<usize>,
+        read: impl FnOnce() -> R,
+    ) -> (R, Option<Range<u64>>) {
+        let Some(before) = self.position() else { return (read(), None) };
+        let foreseen = foresee(self.unread());
+        let result = read();
+        let after = foreseen.map(|bytes| before + bytes as u64).or_else(|| self.ask_position());
+        (result, after.map(|after| before..after.max(before)))
+    }
+}
+
+/// `at_end` if the input ends at `position`, as it does; with a longer one, `otherwise`.
+pub fn unless_longer(position: u64, at_end: Labelled, otherwise: Labelled) -> Label {
+    input::length().at_most(input::position(position)).choose(at_end, otherwise).label_if(at_end.value)
+}
+
+/// Follows `fread`, whose arguments for the size and the count start at `first`.
+fn read_items(
+    call: &mut Call,
+    [to, first, size, count]: [usize; 4],
+    stream: usize,
+    read: impl FnOnce() -> usize,
+) -> usize {
+    let wanted = size.wrapping_mul(count);
+    let (items, passed) = Stream(stream).read(|unread| (wanted <= unread.len()).then_some(wanted), read);
+    if size != 0 {
+        // Part of an item may have been read too.
+        let got = passed.as_ref().map_or(items * size, |passed| wanted.min((passed.end - passed.start) as usize));
+        let (size, position) = (call.word(first, size), passed.map(|passed| input::position(passed.start)));
+        let bytes = follow_read(to, position, size.times(call.word(first + 1, count)), got);
+        call.result = bytes.over(size).label_if(items as u64);
+    }
+    items
+}
+
+#[inline]
+fn read_byte(call: &mut Call, stream: Stream, read: impl FnOnce() -> i32) -> i32 {
+    let unread = stream.unread();
+    if !unread.is_empty() {
+        if let Some(offset) = input::offset_at(unread.start) {
+            events::note(EventKind::Address, input::position(offset).label);
+        }
+        let (byte, result) = (memory::read(unread.start, 1), read());
+        call.result = byte.resized(32, false).label_if(result as u64);
+        return result;
+    }
+    let (result, passed) = stream.read(|_| None, read);
+    call.result = passed.map_or(Label::CONCRETE, |passed| byte_label(passed.start, result));
+    result
+}
+
+/// The label of what `getc` gave at `position`.
+fn byte_label(position: u64, result: i32) -> Label {
+    let Ok(byte) = u8::try_from(result) else {
+        // A longer input would have a byte here, and inputs grow by zeros.
+        let end = Labelled::new(Label::CONCRETE, result as u64, 32);
+        return unless_longer(position, end, end.like(0));
+    };
+    events::note(EventKind::Address, input::position(position).label);
+    input::byte(position, byte).resized(32, false).label
+}
+
+fn seek(call: &Call, stream: usize, offset: usize, whence: i32, error: i32) -> i32 {
+    if let Some(arrival) = Stream(stream).ask_position().filter(|_| error == 0) {
+        follow_seek(call.word(1, offset), whence, arrival);
+    }
+    error
+}
+
+fn register_reads() {
     model!("fread" | "fread_unlocked", |call, real, to: usize, size: usize, count: usize, stream: usize| -> usize {
-        read_items(call, to, (1, size, count), stream, || real(to, size, count, stream))
+        read_items(call, [to, 1, size, count], stream, || real(to, size, count, stream))
     });
     model!("__fread_chk" | "__fread_unlocked_chk", |call,
                                                     real,
@@ -123,38 +169,83 @@ pub fn register() {
                                                     count: usize,
                                                     stream: usize|
      -> usize {
-        read_items(call, to, (2, size, count), stream, || real(to, room, size, count, stream))
+        read_items(call, [to, 2, size, count], stream, || real(to, room, size, count, stream))
     });
-    model!("getc" | "fgetc" | "_IO_getc" | "getc_unlocked" | "fgetc_unlocked", |call, real, stream: usize| -> i32 {
-        let position = position_of(stream);
-        read_byte(call, position, real(stream))
+    model!("getc" | "fgetc" | "_IO_getc" | "getc_unlocked" | "fgetc_unlocked" | "__uflow", |call,
+                                                                                            real,
+                                                                                            stream: usize|
+     -> i32 {
+        read_byte(call, Stream(stream), || real(stream))
     });
-    model!("getchar" | "getchar_unlocked", |call, real| -> i32 {
-        let position = position_of(c!(stdin));
-        read_byte(call, position, real())
+    model!("getchar" | "getchar_unlocked", |call, real| -> i32 { read_byte(call, Stream::standard_input(), real) });
+    model!("__underflow", |call, real, stream: usize| -> i32 {
+        let result = real(stream);
+        if let Some(position) = Stream(stream).ask_position() {
+            call.result = byte_label(position, result);
+        }
+        result
     });
-    model!("fgets" | "fgets_unlocked", |call, real, to: usize, limit: i32, stream: usize| -> usize {
-        read_bounded_line(to, stream, || real(to, limit, stream))
+    model!("getw", |call, real, stream: usize| -> i32 {
+        let (word, passed) = Stream(stream).read(|_| None, || real(stream));
+        if let Some(passed) = passed.filter(|passed| passed.end - passed.start == size_of::<i32>() as u64) {
+            let (address, bytes) = (&raw const word as usize, size_of::<i32>());
+            input::label_memory(address, passed.start, bytes);
+            call.result = memory::read(address, bytes).label;
+            shadow::clear(address, bytes);
+        }
+        word
     });
-    model!("__fgets_chk" | "__fgets_unlocked_chk", |call,
-                                                    real,
-                                                    to: usize,
-                                                    room: usize,
-                                                    limit: i32,
-                                                    stream: usize|
-     -> usize {
-        read_bounded_line(to, stream, || real(to, room, limit, stream))
+    model!("ungetc", |call, real, byte: i32, stream: usize| -> i32 {
+        let result = real(byte, stream);
+        if result != libc::EOF {
+            let byte = call.int(0, byte).resized(8, false);
+            // Where the stream only stepped back, the byte keeps the label that it had.
+            if Stream(stream).is_reading_pushed_back() {
+                memory::set_label(Stream(stream).unread().start, 1, byte.label);
+            }
+            call.result = byte.resized(32, false).label_if(result as u64);
+        }
+        result
     });
-    model!("getline", |call, real, line: usize, capacity: usize, stream: usize| -> isize {
-        read_whole_line(line, capacity, b'\n', stream, || real(line, capacity, stream))
+}
+
+pub fn register() {
+    register_reads();
+    model!("fseek" | "fseeko" | "fseeko64", |call, real, stream: usize, offset: usize, whence: i32| -> i32 {
+        seek(call, stream, offset, whence, real(stream, offset, whence))
     });
-    model!("getdelim" | "__getdelim", |call,
-                                       real,
-                                       line: usize,
-                                       capacity: usize,
-                                       delimiter: i32,
-                                       stream: usize|
-     -> isize {
-        read_whole_line(line, capacity, delimiter as u8, stream, || real(line, capacity, delimiter, stream))
+    model!("fsetpos" | "fsetpos64", |call, real, stream: usize, position: usize| -> i32 {
+        let error = real(stream, position);
+        Stream(stream).ask_position().into_iter().for_each(|at| input::note_seek(Labelled::fixed(at as usize)));
+        error
+    });
+    model!("rewind", |call, real, stream: usize| -> () {
+        real(stream);
+        seek(call, stream, 0, libc::SEEK_SET, 0);
+    });
+    model!("ftell" | "ftello" | "ftello64", |call, real, stream: usize| -> u64 {
+        let offset = real(stream);
+        let position = input::position(offset);
+        if !position.label.is_concrete() && Stream(stream).position().is_some() {
+            call.result = position.label;
+        }
+        offset
+    });
+    model!("feof" | "feof_unlocked" | "_IO_feof", |call, real, stream: usize| -> i32 {
+        let result = real(stream);
+        if let Some(position) = (result != 0).then(|| Stream(stream).position()).flatten() {
+            let at_end = Labelled::new(Label::CONCRETE, result as u64, 32);
+            call.result = unless_longer(position, at_end, at_end.like(0));
+        }
+        result
+    });
+    model!("fclose", |call, real, stream: usize| -> i32 {
+        // The C library frees the buffer where we cannot see it.
+        if let Some(&Fields { flags, buffer: [start, end], .. }) = (stream != 0).then(|| Stream(stream).fields())
+            && flags & HAS_USERS_BUFFER == 0
+        {
+            shadow::clear(start, end.saturating_sub(start));
+        }
+        real(stream)
     });
 }

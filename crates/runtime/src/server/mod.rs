@@ -131,6 +131,9 @@ impl Server {
         if request.flags & RequestFlags::RECYCLE != 0 {
             self.retire_child();
         }
+        if body_of(request) == Body::Traced {
+            crate::trace::prepare();
+        }
         modules::map_placed();
         shared().progress = Progress { canary: Progress::CANARY, ..Progress::default() };
         while *finished < count && (*finished == 0 || may_go_on(sys::now_nanos(), deadline)) {

@@ -16,7 +16,7 @@ fn as_float(bits: u64, width: u32) -> f64 {
 }
 
 /// Whether a float operation can be followed. If not, that is a loss.
-fn follows_float(is_defined: bool) -> bool {
+pub fn follows_float(is_defined: bool) -> bool {
     if !is_on(TraceFeatures::FLOATS) {
         lose(LossCause::Unsupported);
     } else if !is_defined {
@@ -39,7 +39,7 @@ fn follows_unary(op: UnaryOp, width: u32, a: Label, value: u64) -> bool {
 }
 
 located_hook!("__unmaze_unary" => unary);
-extern "C" fn unary(shape: Shape, a: Label, value: u64) -> Label {
+pub extern "C" fn unary(shape: Shape, a: Label, value: u64) -> Label {
     let width = shape.width().into();
     match UnaryOp::from_code(shape.op()) {
         Some(op) if !a.is_concrete() && follows_unary(op, width, a, value) => nodes::unary(op, width, a, value),

@@ -8,6 +8,7 @@ use unmaze_abi::{
 };
 
 /// System V's `va_list`.
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct VariadicList {
     pub integer_offset: u32,
@@ -46,7 +47,9 @@ extern "C" fn returned(identity: u64, arguments: Label, first_pointer: usize, se
         return u32::MAX;
     }
     frame.callee = 0;
-    if !arguments.is_concrete() || shadow::get(first_pointer).0 | shadow::get(second_pointer).0 != 0 {
+    models::foreign::note_return(identity);
+    let had_labels = !arguments.is_concrete() || shadow::get(first_pointer).0 | shadow::get(second_pointer).0 != 0;
+    if had_labels && !models::is_sink(thread::current().modelled) {
         lose(LossCause::ForeignCall);
     }
     0

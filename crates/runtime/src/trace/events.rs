@@ -1,6 +1,6 @@
 //! Events, and the count of what was lost at each instruction.
 
-use super::thread;
+use super::{expression::Labelled, thread};
 use crate::{
     modules,
     shared::{atomic, shared},
@@ -27,6 +27,7 @@ pub enum Allowance {
     Lookup,
     Scatter,
     Merge,
+    LongText,
 }
 
 pub fn begin() {
@@ -46,6 +47,7 @@ pub fn spend(allowance: Allowance, most: u16) -> bool {
         Allowance::Lookup => 100,
         Allowance::Scatter => 101,
         Allowance::Merge => 99,
+        Allowance::LongText => 102,
     };
     let visits = &mut VISITS.get()[spread(thread::return_address(), salt) % VISIT_SLOTS];
     let is_allowed = *visits < most;
@@ -77,6 +79,12 @@ pub fn note_always(kind: EventKind, label: Label) {
     if !label.is_concrete() {
         record(kind as u16, label, thread::return_address(), 0);
     }
+}
+
+/// Records that a library call went the way it did because a truth value is what it is.
+pub fn assume(truth: Labelled) {
+    let held = if truth.value != 0 { truth } else { truth.equals(truth.like(0)) };
+    note_always(EventKind::Assumption, held.label);
 }
 
 /// Counts a loss at the calling instruction.

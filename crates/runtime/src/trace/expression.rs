@@ -24,6 +24,11 @@ impl Labelled {
         Self { label, value, width: 64 }
     }
 
+    /// A concrete 64-bit value.
+    pub fn fixed(value: usize) -> Self {
+        Self::word(Label::CONCRETE, value as u64)
+    }
+
     /// A concrete value of the same width.
     pub fn like(self, value: u64) -> Self {
         Self::new(Label::CONCRETE, value, self.width)
@@ -33,7 +38,8 @@ impl Labelled {
         (self.label, self.value)
     }
 
-    fn binary(self, op: BinaryOp, other: Self, value: u64) -> Self {
+    /// The caller gives the result's value.
+    pub fn binary(self, op: BinaryOp, other: Self, value: u64) -> Self {
         let width = if op.is_comparison() { 1 } else { self.width };
         let value = value & mask(width);
         Self { label: nodes::binary(op, width, self.pair(), other.pair(), value), value, width }
@@ -76,10 +82,6 @@ impl Labelled {
         self.binary(BinaryOp::Eq, other, (self.value == other.value).into())
     }
 
-    pub fn differs(self, other: Self) -> Self {
-        self.binary(BinaryOp::Ne, other, (self.value != other.value).into())
-    }
-
     /// Unsigned.
     pub fn below(self, other: Self) -> Self {
         self.binary(BinaryOp::Ult, other, (self.value < other.value).into())
@@ -88,6 +90,18 @@ impl Labelled {
     /// Unsigned.
     pub fn at_most(self, other: Self) -> Self {
         self.binary(BinaryOp::Ule, other, (self.value <= other.value).into())
+    }
+
+    pub fn is_negative(self) -> Self {
+        self.binary(BinaryOp::Slt, self.like(0), (sign_extend(self.value, self.width) < 0).into())
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        self.binary(BinaryOp::And, other, self.value & other.value)
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        self.binary(BinaryOp::Or, other, self.value | other.value)
     }
 
     /// Of a truth value: `then` if it is true, or else `otherwise`.

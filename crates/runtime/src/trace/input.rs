@@ -14,8 +14,8 @@ use unmaze_abi::{
 /// What makes a file the same one under any name, descriptor or stream.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct FileIdentity {
-    device: u64,
-    inode: u64,
+    pub device: u64,
+    pub inode: u64,
 }
 
 impl FileIdentity {
@@ -27,17 +27,17 @@ impl FileIdentity {
 struct Input {
     file: Option<FileIdentity>,
     length: Labelled,
+    /// Where the last seek went, which may depend on the input or on its length.
+    sought: Labelled,
     /// For each byte, 0 if it is unread, [`OUT_OF_FOCUS`], or its label.
     bytes: &'static mut [u32],
 }
 
 const OUT_OF_FOCUS: u32 = u32::MAX;
 
-static INPUT: ProcessWide<Input> = ProcessWide::new(Input {
-    file: None,
-    length: Labelled { label: Label::CONCRETE, value: 0, width: 64 },
-    bytes: &mut [],
-});
+const ZERO: Labelled = Labelled { label: Label::CONCRETE, value: 0, width: 64 };
+
+static INPUT: ProcessWide<Input> = ProcessWide::new(Input { file: None, length: ZERO, sought: ZERO, bytes: &mut [] });
 
 pub fn begin(length: usize, file: Option<FileIdentity>) {
     let is_followed = is_on(TraceFeatures::LENGTH) && shared().trace.header.focus_ranges == 0;
@@ -46,8 +46,8 @@ pub fn begin(length: usize, file: Option<FileIdentity>) {
     } else {
         Label::CONCRETE
     };
-    *INPUT.get() =
-        Input { file, length: Labelled::word(label, length as u64), bytes: &mut sys::zeroed(length)[..length] };
+    let bytes = &mut sys::zeroed(length)[..length];
+    *INPUT.get() = Input { file, length: Labelled::word(label, length as u64), sought: ZERO, bytes };
 }
 
 pub fn length() -> Labelled {
@@ -56,22 +56,46 @@ pub fn length() -> Labelled {
 
 /// Whether `status` is the input's. If so, the program counts as having touched it.
 pub fn is_input(status: &libc::stat) -> bool {
-    let is_input = INPUT.get().file == Some(FileIdentity::of(status));
+    is_file(FileIdentity::of(status))
+}
+
+/// As [`is_input`].
+pub fn is_file(identity: FileIdentity) -> bool {
+    let is_input = INPUT.get().file == Some(identity);
     shared().progress.input_touched |= u32::from(is_input);
     is_input
 }
 
 pub fn is_input_descriptor(descriptor: i32) -> bool {
-    let mut status = sys::blank();
+    let mut status: libc::stat = sys::blank();
     INPUT.get().file.is_some()
-        && sys::keeping_errno(|| c!(libc::fstat(descriptor, &mut status))) == 0
+        && sys::system_call(libc::SYS_fstat, [descriptor as usize, &raw mut status as usize, 0, 0]).is_some()
         && is_input(&status)
 }
 
 /// The position of a descriptor, if it is open on the input.
 pub fn position_of(descriptor: i32) -> Option<u64> {
-    is_input_descriptor(descriptor)
-        .then(|| sys::keeping_errno(|| c!(libc::lseek(descriptor, 0, libc::SEEK_CUR))).try_into().ok())?
+    let ask = || sys::system_call(libc::SYS_lseek, [descriptor as usize, 0, libc::SEEK_CUR as usize, 0]);
+    Some(is_input_descriptor(descriptor).then(ask)?? as u64)
+}
+
+pub fn note_seek(position: Labelled) {
+    INPUT.get().sought = position;
+}
+
+/// A position in the input, with the label of the last seek if that went there.
+pub fn position(value: u64) -> Labelled {
+    let sought = INPUT.get().sought;
+    if sought.value == value { sought } else { sought.like(value) }
+}
+
+/// The offset of the input byte that the memory at `address` holds unchanged, if its label tells.
+#[inline]
+pub fn offset_at(address: usize) -> Option<u64> {
+    let label = shadow::get(address);
+    let node = nodes::get(label.label());
+    (label.0 != 0 && node.kind == NodeKind::Input as u8 && memory::is_current(label, memory::byte_at(address)))
+        .then(|| node.rest + u64::from(label.index()))
 }
 
 fn is_in_focus(offset: usize) -> bool {
@@ -108,11 +132,23 @@ pub fn label_memory(address: usize, offset: u64, bytes: usize) {
     }
 }
 
+/// As [`label_memory`], without reading the memory: a mapping may not allow that yet.
+pub fn label_mapping(address: usize, offset: u64, bytes: usize) {
+    for (address, offset) in (address..address + bytes).zip(offset..) {
+        shadow::set(address, ByteLabel::new(byte(offset, original(offset)).label, 0));
+    }
+}
+
+/// The byte that the input had at `offset` when the run began.
+#[inline]
+pub fn original(offset: u64) -> u8 {
+    shared().input_bytes[offset as usize % MAX_BATCH_BYTES]
+}
+
 /// How many bytes a read of `wanted` bytes at `position` gives.
-pub fn available(position: u64, wanted: Labelled) -> Labelled {
+pub fn available(position: Labelled, wanted: Labelled) -> Labelled {
     let length = length();
-    let position = length.like(position);
-    let left = if position.value == 0 {
+    let left = if position.value == 0 && position.label.is_concrete() {
         length
     } else {
         length.below(position).choose(length.like(0), length.minus(position))

@@ -87,6 +87,21 @@ fn look_up(address: usize, address_label: Label, bytes: usize, value: u64) -> Re
     ))
 }
 
+/// The cell of `bytes` bytes at `offset` in a constant table that the C library consults.
+pub fn in_table(table: Range<usize>, offset: Labelled, bytes: usize) -> Labelled {
+    let value = memory::read(table.start + offset.value as usize, bytes);
+    if !is_on(TraceFeatures::TABLES) {
+        events::pin(EventKind::Address, offset.label, LossCause::LoadAddress);
+        return value;
+    }
+    let (table, depth) = (snapshot::of_values(table), range::lookup_depth(offset.label).saturating_add(1));
+    if table.is_concrete() || offset.label.is_concrete() {
+        return value;
+    }
+    let rest = Node::pair(offset.label, Label::CONCRETE);
+    Labelled { label: nodes::make(NodeKind::Lookup, depth, value.width, table, rest, value.value), ..value }
+}
+
 /// Follows a store of `value` that is about to be made at a labelled address.
 #[inline(never)]
 pub fn store(address: usize, address_label: Label, value: Labelled) {

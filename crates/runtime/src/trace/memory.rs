@@ -131,6 +131,24 @@ pub fn byte_at(address: usize) -> u8 {
     unsafe { (address as *const u8).read_volatile() }
 }
 
+/// Copies bytes without their labels, between valid ranges that do not overlap. No sanitizer sees it.
+pub fn copy_values(to: usize, from: usize, bytes: usize) {
+    // SAFETY: callers pass our own buffers, or ranges that the program gave for just such a copy.
+    unsafe {
+        core::arch::asm!(
+            "rep movsb",
+            inout("rsi") from => _, inout("rdi") to => _, inout("rcx") bytes => _,
+            options(nostack, preserves_flags),
+        );
+    }
+}
+
+/// The pointer in a variable that the C library has just written, and that so has no label.
+pub fn written_pointer(variable: usize) -> usize {
+    shadow::clear(variable, size_of::<usize>());
+    read(variable, size_of::<usize>()).value as usize
+}
+
 located_hook!("__unmaze_store1" => store::<1>);
 located_hook!("__unmaze_store2" => store::<2>);
 located_hook!("__unmaze_store4" => store::<4>);

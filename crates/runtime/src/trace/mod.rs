@@ -21,24 +21,35 @@ macro_rules! located_hook {
     };
 }
 
-mod arithmetic;
+pub mod arithmetic;
 pub mod calls;
+pub mod elf;
 pub mod events;
 pub mod expression;
 pub mod input;
-mod lookup;
+pub mod lookup;
 pub mod memory;
 pub mod nodes;
 pub mod objects;
 mod range;
 pub mod shadow;
 pub mod snapshot;
+pub mod text;
 pub mod thread;
 
 use crate::{shared::shared, sys::ProcessWide};
 use input::FileIdentity;
 
 static FEATURES: ProcessWide<u32> = ProcessWide::new(0);
+
+/// In the server: does once, for all the traced children to come, what does not depend on an input.
+pub fn prepare() {
+    static IS_DONE: ProcessWide<bool> = ProcessWide::new(false);
+    if !core::mem::replace(IS_DONE.get(), true) {
+        objects::survey();
+        crate::models::prepare();
+    }
+}
 
 /// Starts the trace of an input of `length` bytes, which the program will read from `file`.
 pub fn begin(length: usize, file: Option<FileIdentity>) {

@@ -1,6 +1,7 @@
 //! The bounds of the program's objects, and of the memory that is safe to read.
 
 use super::{
+    elf::Object,
     events::{self, Allowance},
     expression::Labelled,
     nodes, shadow, thread,
@@ -17,6 +18,8 @@ use unmaze_abi::{
 
 /// Heap blocks past this many at once have unknown bounds.
 const MAX_HEAP_OBJECTS: usize = 1 << 15;
+/// Globals past this many have unknown bounds.
+const MAX_GLOBALS: usize = 1 << 17;
 const MAX_SEGMENTS: usize = 512;
 /// One instruction asks this often whether it can leave its object.
 const MOST_BOUNDS_EVENTS: u16 = 4;
@@ -58,8 +61,15 @@ static HEAP: Guarded<Option<&'static mut ObjectList<MAX_HEAP_OBJECTS>>> = Guarde
 static SEGMENTS: ProcessWide<ObjectList<MAX_SEGMENTS>> =
     ProcessWide::new(ObjectList { count: 0, ranges: [(0, 0); MAX_SEGMENTS] });
 
+static GLOBALS: ProcessWide<Option<&'static mut ObjectList<MAX_GLOBALS>>> = ProcessWide::new(None);
+
 pub fn begin() {
     HEAP.with(|heap| *heap = sys::zeroed(1).first_mut());
+}
+
+/// Learns the segments and the globals of the ELF objects that are loaded now.
+pub fn survey() {
+    SEGMENTS.get().count = 0;
     modules::each_object(|info, segments| {
         for segment in
             segments.iter().filter(|segment| segment.p_type == libc::PT_LOAD && segment.p_flags & libc::PF_R != 0)
@@ -69,6 +79,18 @@ pub fn begin() {
             SEGMENTS.get().replace(range.clone(), Some(range));
         }
     });
+    // A new list, since other threads may be reading the old one.
+    let globals = &mut sys::zeroed::<ObjectList<MAX_GLOBALS>>(1)[0];
+    modules::each_object(|info, segments| {
+        let object = Object::new(info, segments);
+        let table = if object.is_instrumented() { object.globals() } else { &[] };
+        for (slot, global) in globals.ranges[globals.count..].iter_mut().zip(table) {
+            *slot = (global.start, global.start.saturating_add(global.bytes));
+            globals.count += 1;
+        }
+    });
+    globals.ranges[..globals.count].sort_unstable();
+    *GLOBALS.get() = Some(globals);
 }
 
 fn with_heap<R>(action: impl FnOnce(&mut ObjectList<MAX_HEAP_OBJECTS>) -> R) -> Option<R> {
@@ -108,9 +130,10 @@ extern "C" fn __unmaze_stack_object(start: usize, bytes: usize) {
     objects.replace(start..start.saturating_add(bytes), Some(start..start.saturating_add(bytes)));
 }
 
-/// The stack slot or heap block that holds `address`.
+/// The stack slot, global or heap block that holds `address`.
 pub fn find(address: usize) -> Option<Range<usize>> {
-    thread::current().stack_objects.find(address).or_else(|| with_heap(|heap| heap.find(address))?)
+    let global = || GLOBALS.get().as_ref()?.find(address);
+    thread::current().stack_objects.find(address).or_else(global).or_else(|| with_heap(|heap| heap.find(address))?)
 }
 
 /// Memory around a readable address that is readable too: its object, its segment or its page.

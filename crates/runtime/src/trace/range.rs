@@ -3,7 +3,7 @@
 use super::nodes::{self, mask};
 use unmaze_abi::{
     op::{BinaryOp, UnaryOp},
-    trace::{Label, NodeKind},
+    trace::{Label, NodeKind, TextOp},
 };
 
 const MAX_DEPTH: u32 = 6;
@@ -58,6 +58,12 @@ fn reach_within(label: Label, depth: u32) -> Reach {
     let inner = |label| reach_within(label, depth - 1);
     let reach = match (NodeKind::from_code(node.kind), BinaryOp::from_code(node.op)) {
         (Some(Constant), _) => Reach::NONE,
+        // What a search or a length gives lies within its snapshot.
+        (Some(Text), _) if node.width == 64 && node.op != TextOp::Number as u8 => {
+            Reach::up_to(nodes::get(node.a).b().0.into(), value)
+        }
+        // The other arm of a search's result is null, where nothing is read.
+        (Some(IfThenElse), _) if node.width == 64 && nodes::get(node.b()).value == 0 && value != 0 => inner(node.c()),
         (Some(Unary), _) if node.op <= UnaryOp::SignExtend as u8 => {
             let operand = nodes::get(node.a);
             let all = mask(operand.width.into());

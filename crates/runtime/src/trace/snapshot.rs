@@ -28,14 +28,7 @@ fn holds(start: usize, bytes: &[u8]) -> bool {
 }
 
 fn copy_from(start: usize, to: &mut [u8]) {
-    // SAFETY: it writes just `to`, and callers pass ranges that are readable.
-    unsafe {
-        core::arch::asm!(
-            "rep movsb",
-            inout("rsi") start => _, inout("rdi") to.as_mut_ptr() => _, inout("rcx") to.len() => _,
-            options(nostack, preserves_flags),
-        );
-    }
+    memory::copy_values(to.as_mut_ptr() as usize, start, to.len());
 }
 
 fn node(length: usize, has_labels: bool, offset: u64) -> Label {
@@ -83,4 +76,17 @@ pub fn of(range: Range<usize>) -> Label {
         *slot = if label.0 != 0 && memory::is_current(label, value) { label.0 } else { 0 }.to_le_bytes();
     }
     node(length, true, offset)
+}
+
+/// A snapshot of bytes that need not lie in the program's memory.
+pub fn of_bytes(values: &[u8], label_of: impl Fn(usize) -> ByteLabel) -> Label {
+    let labels_start = values.len().next_multiple_of(8);
+    let Some((offset, bytes)) = nodes::reserve(labels_start + values.len() * size_of::<ByteLabel>()) else {
+        return Label::CONCRETE;
+    };
+    copy_from(values.as_ptr() as usize, &mut bytes[..values.len()]);
+    for (index, slot) in bytes[labels_start..].as_chunks_mut().0.iter_mut().enumerate() {
+        *slot = label_of(index).0.to_le_bytes();
+    }
+    node(values.len(), true, offset)
 }

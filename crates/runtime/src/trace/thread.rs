@@ -14,13 +14,14 @@ pub struct Thread {
     pub stack_objects: ObjectList<MAX_STACK_OBJECTS>,
 }
 
-// Stable Rust has thread-locals only with its standard library. These take two words of each
+// Stable Rust has thread-locals only with its standard library. These take three words of each
 // thread's stack, whether it is ever traced or not.
 global_asm!(
     ".pushsection .tbss.unmaze,\"awT\",@nobits",
     ".p2align 3",
     "__unmaze.thread: .zero 8",
     "__unmaze.return_address: .zero 8",
+    "__unmaze.foreign_target: .zero 8",
     ".popsection",
 );
 
@@ -57,4 +58,22 @@ pub fn return_address() -> u64 {
 pub fn set_return_address(address: u64) {
     // SAFETY: it writes this thread's own word.
     unsafe { asm!("mov fs:[__unmaze.return_address@TPOFF], {}", in(reg) address, options(nostack, preserves_flags)) };
+}
+
+/// If code that is not instrumented is entering a model: the function that it meant to call.
+#[inline]
+pub fn foreign_target() -> Option<usize> {
+    let function: usize;
+    // SAFETY: it reads this thread's own word.
+    unsafe {
+        asm!("mov {}, fs:[__unmaze.foreign_target@TPOFF]", out(reg) function, options(nostack, readonly, preserves_flags))
+    };
+    (function != 0).then_some(function)
+}
+
+#[inline]
+pub fn set_foreign_target(function: Option<usize>) {
+    let function = function.unwrap_or(0);
+    // SAFETY: it writes this thread's own word.
+    unsafe { asm!("mov fs:[__unmaze.foreign_target@TPOFF], {}", in(reg) function, options(nostack, preserves_flags)) };
 }

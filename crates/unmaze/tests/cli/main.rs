@@ -8,6 +8,7 @@ mod csmith;
 mod doctor;
 mod driver;
 mod instructions;
+mod libc;
 mod libstdcxx;
 mod linking;
 mod query;
