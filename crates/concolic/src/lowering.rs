@@ -173,7 +173,7 @@ mod tests {
     #[test]
     fn a_chain_of_a_million_nodes_needs_no_stack() {
         let mut nodes = vec![Node::default(), node(NodeKind::Input, 0, 16, 0, 1)];
-        let op = |index: u32| if index % 2 == 0 { BinaryOp::Xor } else { BinaryOp::Add } as u8;
+        let op = |index: u32| if index.is_multiple_of(2) { BinaryOp::Xor } else { BinaryOp::Add } as u8;
         nodes.extend((1..1_000_000).map(|index| node(NodeKind::BinaryWithRight, op(index), 16, index, 3)));
         let recording = Recording { input: &[9, 1, 2], nodes: &nodes, events: &[], arena: &[] };
         let mut lowering = Lowering::default();

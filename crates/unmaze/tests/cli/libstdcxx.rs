@@ -44,6 +44,7 @@ fn finds_the_number(stream: &str, plain_library: &str) -> bool {
 fn the_input_is_followed_through_each_kind_of_stream() {
     for stream in [
         "std::ios::sync_with_stdio(false); std::istream &in = std::cin",
+        "std::istream &in = std::cin",
         "std::ifstream in(argv[1])",
         "std::stringstream in; in << std::ifstream(argv[1]).rdbuf()",
     ] {

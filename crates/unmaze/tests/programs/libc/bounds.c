@@ -3,7 +3,7 @@
 
 static volatile short squares[1000];
 
-CASE(global_index, "\001\000\001\000") { return squares[*(uint32_t *)text() * 7 % 100003] == 1; }
+CASE(global_index, "\001\000\000\000") { return squares[*(uint32_t *)text() * 7 % 100003] == 1; }
 
 CASE(copied_string, "name") {
   static char name[40];
