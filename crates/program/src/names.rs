@@ -31,8 +31,9 @@ const SYSTEM_OBJECTS: [&str; 12] = [
 ];
 const SYSTEM_HEADERS: [&str; 3] = ["/include/c++/", "/include/x86_64-linux-gnu/", "/lib/clang/"];
 /// The start-up code in every executable, and the way to `abort` in a static one.
-const SYSTEM_FUNCTIONS: [&str; 6] = ["_start", "abort", "raise", "pthread_kill", "__assert_fail", "__stack_chk_fail"];
-const SYSTEM_PREFIXES: [&str; 4] = ["__libc_", "__pthread_", "__assert_fail", "__cxa_"];
+const SYSTEM_FUNCTIONS: [&str; 5] = ["_start", "abort", "raise", "pthread_kill", "__stack_chk_fail"];
+/// The last four are the operators `new` and `delete`, which a sanitizer defines in the executable.
+const SYSTEM_PREFIXES: [&str; 8] = ["__libc_", "__pthread_", "__assert_fail", "__cxa_", "_Znw", "_Zna", "_Zdl", "_Zda"];
 const SANITIZER_NAMESPACES: [&str; 8] =
     ["asan", "lsan", "msan", "tsan", "ubsan", "sanitizer", "interceptor", "interception"];
 /// How Rust mangles the names of the runtime's crates.
@@ -105,6 +106,7 @@ mod tests {
             ("_ZN11__sanitizer5AbortEv", Some(Origin::Sanitizer)),
             ("_ZN14unmaze_runtime5batch3run17h0123456789abcdefE", Some(Origin::Runtime)),
             ("__libc_start_main", Some(Origin::System)),
+            ("_ZdaPv", Some(Origin::System)),
             ("_ZN9sanitizer5cleanEv", None),
             ("png_read_row", None),
         ] {

@@ -69,7 +69,7 @@ fn check_build(checks: &mut Checks, program: &Program, runner: &Runner) -> anyho
     }
     let kind = if runner.is_harness() { "a libFuzzer harness" } else { "a program with its own main" };
     let (functions, edges) = (program.functions().count(), program.edge_count());
-    checks.add(Level::Ok, "program", format!("{kind}: {functions} functions, {edges} edges"));
+    checks.add(Level::Ok, "program", format!("{kind}; functions: {functions}; edges: {edges}"));
     for library in modules.iter().filter(|module| module.path != program.path()) {
         checks.add(Level::Ok, "library", library.path.display().to_string());
     }
