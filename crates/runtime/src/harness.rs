@@ -87,3 +87,39 @@ fn run_file(test_one: TestOne, path: &CStr) -> bool {
     c!(libc::free(buffer.cast()));
     outcome == 0
 }
+
+/// What custom mutators call for one ordinary change: to the `size` bytes at `data`, which has room
+/// for `max_size`. Returns the new size.
+#[unsafe(export_name = "LLVMFuzzerMutate")]
+extern "C" fn mutate(data: *mut u8, size: usize, max_size: usize) -> usize {
+    const MOST_MOVED: usize = 16;
+    static CALLS: sys::ProcessWide<u64> = sys::ProcessWide::new(0);
+    if max_size == 0 {
+        return 0;
+    }
+    // SAFETY: libFuzzer's interface gives that much room.
+    let (bytes, size) = (unsafe { core::slice::from_raw_parts_mut(data, max_size) }, size.min(max_size));
+    let below = |bound: usize| {
+        *CALLS.get() += 1;
+        let spread = u128::from(CALLS.get().wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        let mixed = spread * (spread ^ 0xd6e8_feb8_6659_fd93);
+        (mixed ^ mixed >> 64) as usize % bound
+    };
+    let at = below(size.max(1));
+    match if size == 0 { 0 } else { below(4) } {
+        0 if size < max_size => {
+            let count = 1 + below(MOST_MOVED.min(max_size - size));
+            bytes.copy_within(at..size, at + count);
+            bytes[at..at + count].fill_with(|| below(256) as u8);
+            return size + count;
+        }
+        1 if size > 1 => {
+            let count = 1 + below(MOST_MOVED.min(size - at).min(size - 1));
+            bytes.copy_within(at + count..size, at);
+            return size - count;
+        }
+        2 => bytes[at] ^= 1 << below(8),
+        _ => bytes[at] ^= 1 + below(255) as u8,
+    }
+    size
+}

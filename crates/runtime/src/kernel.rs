@@ -48,6 +48,9 @@ system_calls! {
     SYS_read: fn read(file: c_int, to: *mut c_void, bytes: usize) -> isize;
     SYS_write: fn write(file: c_int, from: *const c_void, bytes: usize) -> isize;
     SYS_pwrite64: fn pwrite(file: c_int, from: *const c_void, bytes: usize, offset: i64) -> isize;
+    SYS_pread64: fn pread(file: c_int, to: *mut c_void, bytes: usize, offset: u64) -> isize;
+    SYS_mprotect: fn mprotect(start: *mut c_void, bytes: usize, access: c_int) -> c_int;
+    SYS_munmap: fn munmap(start: *mut c_void, bytes: usize) -> c_int;
     SYS_lseek: fn lseek(file: c_int, offset: i64, from: c_int) -> i64;
     SYS_ftruncate: fn ftruncate(file: c_int, bytes: i64) -> c_int;
     SYS_fchmod: fn fchmod(file: c_int, mode: mode_t) -> c_int;

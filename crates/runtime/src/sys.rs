@@ -183,19 +183,3 @@ pub fn numbers_in<'a>(path: fmt::Arguments, buffer: &'a mut [u8]) -> impl Iterat
     let words = core::str::from_utf8(&buffer[start..length]).unwrap_or("").split_ascii_whitespace();
     words.map(|word| word.parse().unwrap_or(0))
 }
-
-/// A system call that no function of the program or of a sanitizer can stand in for, and that
-/// leaves `errno` alone. Pointers among the arguments must be valid for it.
-#[inline]
-pub fn system_call(number: i64, [a, b, c, d]: [usize; 4]) -> Option<usize> {
-    let result: isize;
-    // SAFETY: see above.
-    unsafe {
-        core::arch::asm!(
-            "syscall",
-            inout("rax") number as isize => result, in("rdi") a, in("rsi") b, in("rdx") c, in("r10") d,
-            out("rcx") _, out("r11") _, options(nostack),
-        );
-    }
-    result.try_into().ok()
-}

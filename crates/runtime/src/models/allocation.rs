@@ -31,6 +31,7 @@ fn resize(old: usize, size: Labelled, reallocate: impl FnOnce() -> usize) -> usi
     let kept = old_bytes.min(new_bytes);
     if new != old {
         shadow::copy(new, old, kept);
+        shadow::clear(old, old_bytes);
     }
     shadow::clear(new + kept, new_bytes - kept);
     objects::add_block(new, new_bytes);

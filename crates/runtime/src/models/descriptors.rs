@@ -147,6 +147,14 @@ fn register_reads() {
 
 pub fn register() {
     register_reads();
+    model!("write", |call, real, file: i32, from: usize, bytes: usize| -> isize {
+        let written = real(file, from, bytes);
+        if written == bytes as isize {
+            input::note_written(file, from, bytes);
+            call.result = call.label(2);
+        }
+        written
+    });
     model!("lseek" | "lseek64", |call, real, file: i32, offset: usize, whence: i32| -> i64 {
         let arrival = real(file, offset, whence);
         if arrival >= 0 && input::is_input_descriptor(file) {

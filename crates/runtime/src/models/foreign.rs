@@ -5,7 +5,7 @@
 //! executable, the stub that jumps through it is given another entry instead.
 
 use crate::{
-    modules,
+    kernel, modules,
     sys::{self, ProcessWide},
     trace::{
         elf::{self, Object},
@@ -164,7 +164,7 @@ fn survey_objects(is_first_survey: bool) {
 
 /// In the server: finds what each child will have to change.
 pub fn survey() {
-    survey_objects(true);
+    sys::keeping_errno(|| survey_objects(true));
 }
 
 /// Makes the changes that the last survey found. Where the system forbids one, those calls stay unseen.
@@ -173,7 +173,7 @@ pub fn redirect() {
     for page in state.patches[..state.patch_count].chunk_by(|a, b| a.address / PAGE_BYTES == b.address / PAGE_BYTES) {
         let (start, access) = (page[0].address - page[0].address % PAGE_BYTES, page[0].access);
         let is_writable = access & libc::PROT_WRITE != 0;
-        let change = |access| sys::system_call(libc::SYS_mprotect, [start, PAGE_BYTES, access as usize, 0]).is_some();
+        let change = |access| sys::keeping_errno(|| c!(kernel::mprotect(start as *mut _, PAGE_BYTES, access))) == 0;
         let protect = |access| is_writable || change(access);
         if protect(access | libc::PROT_WRITE) {
             for patch in page {

@@ -153,7 +153,7 @@ fn register_sinks() {
     }
     sinks!("printf" "fprintf" "dprintf" "vprintf" "vfprintf" "vdprintf" "perror" "syslog" "warn" "warnx");
     sinks!("__printf_chk" "__fprintf_chk" "__dprintf_chk" "__vprintf_chk" "__vfprintf_chk" "__vdprintf_chk");
-    sinks!("puts" "fputs" "fputs_unlocked" "fwrite" "fwrite_unlocked" "putchar" "putchar_unlocked" "__overflow");
+    sinks!("puts" "fputs" "fputs_unlocked" "putchar" "putchar_unlocked" "__overflow");
     sinks!("putc" "fputc" "putc_unlocked" "fputc_unlocked" "_IO_putc");
 }
 

@@ -2,7 +2,7 @@
 
 use super::Call;
 use crate::{
-    sys,
+    kernel, sys,
     trace::{events, expression::Labelled, memory, shadow, thread},
 };
 use unmaze_abi::{
@@ -102,7 +102,7 @@ fn sort(call: &Call, [start, count, size]: [usize; 3], comparison: Comparison, r
     copy(start, spare, bytes);
     shadow::clear(spare, bytes);
     for (start, bytes) in [(handles.as_ptr() as usize, size_of_val(handles)), (spare, bytes)] {
-        sys::system_call(libc::SYS_munmap, [start, bytes, 0, 0]);
+        c!(kernel::munmap(start as *mut _, bytes));
     }
 }
 

@@ -7,7 +7,10 @@ use super::{
     Call,
     descriptors::{follow_read, follow_seek},
 };
-use crate::trace::{events, expression::Labelled, input, memory, shadow};
+use crate::{
+    sys::{self, ProcessWide},
+    trace::{events, expression::Labelled, input, memory, shadow},
+};
 use core::ops::Range;
 use unmaze_abi::trace::{EventKind, Label};
 
@@ -30,6 +33,11 @@ struct Fields {
 
 const HAS_USERS_BUFFER: i32 = 0x1;
 const IS_READING_PUSHED_BACK: i32 = 0x100;
+
+const MAX_MEMORY_STREAMS: usize = 16;
+
+/// The open streams that `fmemopen` made of a stretch of the input, each with the offset of that.
+static MEMORY_STREAMS: ProcessWide<[(usize, u64); MAX_MEMORY_STREAMS]> = ProcessWide::new([(0, 0); MAX_MEMORY_STREAMS]);
 
 unsafe extern "C" {
     static stdin: usize;
@@ -67,21 +75,30 @@ impl Stream {
         told.or_else(|| self.ask_position())
     }
 
+    /// The offset of the input that is just past what the stream has buffered. `ahead` bytes of that are unread.
+    fn buffered_end(self, ahead: usize) -> Option<u64> {
+        match MEMORY_STREAMS.get().iter().find(|(stream, _)| *stream == self.0) {
+            Some(&(_, origin)) => {
+                let told = u64::try_from(sys::keeping_errno(|| c!(libc::ftello(self.0 as *mut _)))).ok()?;
+                Some(origin + told + ahead as u64)
+            }
+            None => input::position_of(self.fields().descriptor),
+        }
+    }
+
     /// As [`Self::position`], when the buffer's labels may be out of date. This brings them up to date.
     pub fn ask_position(self) -> Option<u64> {
-        let fields = self.fields();
-        let end = input::position_of(fields.descriptor)?;
-        if self.is_reading_pushed_back() {
-            return end.checked_sub((self.unread().len() + fields.saved_end.saturating_sub(fields.saved_start)) as u64);
-        }
-        let (start, bytes) = (fields.read_start, fields.read_end.saturating_sub(fields.read_start));
-        let first = end.checked_sub(bytes as u64)?;
-        if bytes != 0
-            && (input::offset_at(start) != Some(first) || input::offset_at(start + bytes - 1) != Some(end - 1))
+        let &Fields { read_start, read_end, saved_start, saved_end, .. } = self.fields();
+        let is_pushed_back = self.is_reading_pushed_back();
+        let ahead = self.unread().len() + if is_pushed_back { saved_end.saturating_sub(saved_start) } else { 0 };
+        let (end, bytes) = (self.buffered_end(ahead)?, read_end.saturating_sub(read_start));
+        if let Some(first) = end.checked_sub(bytes as u64)
+            && !is_pushed_back
+            && input::stretch_at(read_start, bytes) != Some(first)
         {
-            input::label_memory(start, first, bytes);
+            input::label_memory(read_start, first, bytes);
         }
-        end.checked_sub(self.unread().len() as u64)
+        end.checked_sub(ahead as u64)
     }
 
     /// Makes a call that reads, and gives the offsets of the input that it passed. `foresee` gets the
@@ -239,7 +256,30 @@ pub fn register() {
         }
         result
     });
+    model!("fmemopen", |call, real, start: usize, bytes: usize, mode: usize| -> usize {
+        let stream = real(start, bytes, mode);
+        let free = MEMORY_STREAMS.get().iter_mut().find(|(stream, _)| *stream == 0);
+        if let Some((free, origin)) = free.zip(input::stretch_at(start, bytes)) {
+            *free = (stream, origin);
+        }
+        stream
+    });
+    model!("fwrite" | "fwrite_unlocked", |call,
+                                          real,
+                                          from: usize,
+                                          size: usize,
+                                          count: usize,
+                                          stream: usize|
+     -> usize {
+        let items = real(from, size, count, stream);
+        if items == count {
+            input::note_written(Stream(stream).fields().descriptor, from, size.wrapping_mul(count));
+            call.result = call.label(2);
+        }
+        items
+    });
     model!("fclose", |call, real, stream: usize| -> i32 {
+        MEMORY_STREAMS.get().iter_mut().filter(|(open, _)| *open == stream).for_each(|(open, _)| *open = 0);
         // The C library frees the buffer where we cannot see it.
         if let Some(&Fields { flags, buffer: [start, end], .. }) = (stream != 0).then(|| Stream(stream).fields())
             && flags & HAS_USERS_BUFFER == 0

@@ -1,6 +1,6 @@
 //! Reads a loaded ELF object: its segments, its sections and the functions that it imports.
 
-use crate::sys;
+use crate::{kernel, sys};
 use core::{ffi::CStr, ops::Range, slice};
 use libc::{Elf64_Ehdr, Elf64_Phdr, Elf64_Shdr, Elf64_Sym, dl_phdr_info};
 use unmaze_abi::{
@@ -121,13 +121,12 @@ impl<'a> Object<'a> {
     /// Calls `visit` with the header, the addresses and the start of the name of each section that
     /// is loaded. Only the object's file tells those.
     fn each_section(&self, mut visit: impl FnMut(&Elf64_Shdr, Range<usize>, &[u8; NAME_BYTES])) -> Option<()> {
-        fn read<T: Copy>(file: usize, offset: u64) -> Option<T> {
+        fn read<T: Copy>(file: i32, offset: u64) -> Option<T> {
             let mut value: T = sys::blank();
-            sys::system_call(libc::SYS_pread64, [file, &raw mut value as usize, size_of::<T>(), offset as usize])?;
-            Some(value)
+            (c!(kernel::pread(file, (&raw mut value).cast(), size_of::<T>(), offset)) > 0).then_some(value)
         }
         let path = if self.path.is_empty() { c"/proc/self/exe" } else { self.path };
-        let file = sys::system_call(libc::SYS_open, [path.as_ptr() as usize, libc::O_CLOEXEC as usize, 0, 0])?;
+        let file = c!(kernel::open(path.as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC, 0));
         let visited = read::<Elf64_Ehdr>(file, 0).and_then(|header| {
             let section = |index: u16| {
                 read::<Elf64_Shdr>(file, header.e_shoff + u64::from(index) * size_of::<Elf64_Shdr>() as u64)
@@ -142,7 +141,7 @@ impl<'a> Object<'a> {
             }
             Some(())
         });
-        sys::system_call(libc::SYS_close, [file, 0, 0, 0]);
+        c!(kernel::close(file));
         visited
     }
 

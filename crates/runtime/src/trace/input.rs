@@ -2,6 +2,7 @@
 
 use super::{expression::Labelled, is_on, memory, nodes, objects, shadow, thread};
 use crate::{
+    kernel,
     shared::shared,
     sys::{self, ProcessWide},
 };
@@ -25,7 +26,8 @@ impl FileIdentity {
 }
 
 struct Input {
-    file: Option<FileIdentity>,
+    /// The file that the server wrote, and the last copy that the program made.
+    files: [Option<FileIdentity>; 2],
     length: Labelled,
     /// Where the last seek went, which may depend on the input or on its length.
     sought: Labelled,
@@ -37,7 +39,8 @@ const OUT_OF_FOCUS: u32 = u32::MAX;
 
 const ZERO: Labelled = Labelled { label: Label::CONCRETE, value: 0, width: 64 };
 
-static INPUT: ProcessWide<Input> = ProcessWide::new(Input { file: None, length: ZERO, sought: ZERO, bytes: &mut [] });
+static INPUT: ProcessWide<Input> =
+    ProcessWide::new(Input { files: [None; 2], length: ZERO, sought: ZERO, bytes: &mut [] });
 
 pub fn begin(length: usize, file: Option<FileIdentity>) {
     let is_followed = is_on(TraceFeatures::LENGTH) && shared().trace.header.focus_ranges == 0;
@@ -47,7 +50,7 @@ pub fn begin(length: usize, file: Option<FileIdentity>) {
         Label::CONCRETE
     };
     let bytes = &mut sys::zeroed(length)[..length];
-    *INPUT.get() = Input { file, length: Labelled::word(label, length as u64), sought: ZERO, bytes };
+    *INPUT.get() = Input { files: [file, None], length: Labelled::word(label, length as u64), sought: ZERO, bytes };
 }
 
 pub fn length() -> Labelled {
@@ -61,22 +64,43 @@ pub fn is_input(status: &libc::stat) -> bool {
 
 /// As [`is_input`].
 pub fn is_file(identity: FileIdentity) -> bool {
-    let is_input = INPUT.get().file == Some(identity);
+    let is_input = INPUT.get().files.contains(&Some(identity));
     shared().progress.input_touched |= u32::from(is_input);
     is_input
 }
 
+fn status_of(descriptor: i32) -> Option<libc::stat> {
+    let mut status = sys::blank();
+    (sys::keeping_errno(|| c!(kernel::fstat(descriptor, &mut status))) == 0).then_some(status)
+}
+
 pub fn is_input_descriptor(descriptor: i32) -> bool {
-    let mut status: libc::stat = sys::blank();
-    INPUT.get().file.is_some()
-        && sys::system_call(libc::SYS_fstat, [descriptor as usize, &raw mut status as usize, 0, 0]).is_some()
-        && is_input(&status)
+    INPUT.get().files != [None; 2] && status_of(descriptor).is_some_and(|status| is_input(&status))
+}
+
+/// The offset of the stretch of the input that `bytes` bytes at `address` hold, going by its ends.
+pub fn stretch_at(address: usize, bytes: usize) -> Option<u64> {
+    let last = bytes.checked_sub(1)?;
+    offset_at(address).filter(|first| offset_at(address + last) == Some(first + last as u64))
+}
+
+/// Notes that the program has written these bytes to a file. If they are the whole input, and the
+/// file has nothing else, it counts as the input too: so harnesses feed readers that want a path.
+pub fn note_written(descriptor: i32, address: usize, bytes: usize) {
+    if bytes as u64 == length().value
+        && stretch_at(address, bytes) == Some(0)
+        && let Some(status) = status_of(descriptor)
+        && status.st_mode & libc::S_IFMT == libc::S_IFREG
+        && status.st_size as usize <= bytes
+    {
+        INPUT.get().files[1] = Some(FileIdentity::of(&status));
+    }
 }
 
 /// The position of a descriptor, if it is open on the input.
 pub fn position_of(descriptor: i32) -> Option<u64> {
-    let ask = || sys::system_call(libc::SYS_lseek, [descriptor as usize, 0, libc::SEEK_CUR as usize, 0]);
-    Some(is_input_descriptor(descriptor).then(ask)?? as u64)
+    let ask = || sys::keeping_errno(|| c!(kernel::lseek(descriptor, 0, libc::SEEK_CUR)));
+    is_input_descriptor(descriptor).then(ask)?.try_into().ok()
 }
 
 pub fn note_seek(position: Labelled) {

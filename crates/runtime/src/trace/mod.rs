@@ -46,7 +46,7 @@ static FEATURES: ProcessWide<u32> = ProcessWide::new(0);
 pub fn prepare() {
     static IS_DONE: ProcessWide<bool> = ProcessWide::new(false);
     if !core::mem::replace(IS_DONE.get(), true) {
-        objects::survey();
+        crate::sys::keeping_errno(objects::survey);
         crate::models::prepare();
     }
 }

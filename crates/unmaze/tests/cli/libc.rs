@@ -154,3 +154,10 @@ fn a_longer_number_needs_resizing() {
     assert!(subject.reaches("longer_decimal", b"7;", "mutate"));
     assert!(!subject.reaches("longer_decimal", b"7;", "mutate,resize"));
 }
+
+#[test]
+fn custom_mutators_have_an_ordinary_mutation_to_call() {
+    let scratch = Scratch::default();
+    let program = scratch.build(&program_source("libc/mutate.c"), &[]);
+    scratch.run(&program, &[]).expect_status(0);
+}

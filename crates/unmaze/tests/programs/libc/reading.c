@@ -102,3 +102,26 @@ CASE(scanned_stream, "7 8\nword") {
   return fscanf(opened(), "%d%d", &a, &b) == 2 && a * 3 - b == 1000003 && fscanf(stream, "%4s", word) == 1 &&
          is_magic(word);
 }
+
+CASE(memory_stream, "AAAAAAAAAAAAAAAA") {
+  char word[4];
+  stream = fmemopen(text() + 2, 14, "r");
+  getc(stream);
+  fseek(stream, 5, SEEK_SET);
+  word[0] = getc(stream);
+  return fread(word + 1, 1, 3, stream) == 3 && is_magic(word);
+}
+
+CASE(written_copy, "AAAAAAAA") {
+  char word[4];
+  int copy = memfd_create("copy", 0);
+  return write(copy, text(), 8) == 8 && pread(copy, word, 4, 3) == 4 && is_magic(word);
+}
+
+CASE(streamed_copy, "AAAAAAAA") {
+  char word[8];
+  stream = tmpfile();
+  fwrite(text(), 8, 1, stream);
+  rewind(stream);
+  return fread(word, 1, 8, stream) == 8 && is_magic(word + 4);
+}
