@@ -29,7 +29,7 @@ const KNOWN_PERIOD: Duration = Duration::from_millis(250);
 /// When masks are first lifted. That happens again whenever the worker's age has doubled.
 const FIRST_AMNESTY: Duration = Duration::from_secs(4);
 /// Revaluing one entry or rare edge takes about a hundredth of this.
-const TIME_PER_REVALUED_ITEM: Duration = Duration::from_nanos(400);
+const TIME_PER_REVALUED_ITEM: Duration = Duration::from_micros(2);
 /// The part of an entry's gain that also goes to the technique that made its parent.
 const PARENTS_CREDIT: f64 = 0.25;
 const IDLE_PAUSE: Duration = Duration::from_millis(5);

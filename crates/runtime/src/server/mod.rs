@@ -49,6 +49,9 @@ pub fn serve(harness: Option<TestOne>) {
     // What start-up printed would otherwise be printed again by every child.
     c!(libc::fflush(core::ptr::null_mut()));
     kernel::find_clock();
+    if harness.is_some() {
+        keep_freed_memory();
+    }
     coverage::detect_processor();
     crash::install_handlers();
     modules::announce();
@@ -72,6 +75,13 @@ pub fn serve(harness: Option<TestOne>) {
     server.supervisor.end_all();
     server.input_file.remove();
     sys::exit_now(0);
+}
+
+/// Giving the heap back to the system after each input, and faulting it in for the next, can cost as
+/// much as the input does. glibc stops doing that for sizes up to the largest block that it has freed.
+fn keep_freed_memory() {
+    const BLOCK_BYTES: usize = 16 << 20;
+    c!(libc::free(core::hint::black_box(libc::malloc(BLOCK_BYTES))));
 }
 
 fn send<T>(message: &T) -> bool {
