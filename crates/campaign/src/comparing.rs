@@ -1,7 +1,7 @@
 //! A slice of compare-and-replace: probes one entry, mines its operands, and tries the replacements.
 
 use crate::{Technique, campaign::Campaign, corpus::Entry, error::Halt, worker::Worker};
-use std::sync::Arc;
+use std::{collections::VecDeque, sync::Arc};
 use unmaze_abi::control::Hit;
 use unmaze_mutate::{Probe, Replacements, Sites, colourise};
 use unmaze_program::{SiteIndex, SiteKind};
@@ -9,6 +9,9 @@ use unmaze_runner::Comparisons;
 
 /// The runs that colouring may take. It is done when it should save more than that.
 const COLOURING_RUNS: usize = 96;
+/// The most leads that are followed from one entry, and the most bytes of them.
+const MAX_LEADS: usize = 512;
+const MAX_LEAD_BYTES: usize = 32 << 20;
 const MAX_MINED_TOKENS: usize = 4096;
 /// How many times slower than the fast body the probing body may be.
 const PROBING_SLOWDOWN: u32 = 4;
@@ -30,6 +33,10 @@ fn probe_of<'a>(input: &'a [u8], comparisons: &'a Comparisons) -> Probe<'a> {
     Probe { input, numbers: &comparisons.numbers, texts: &comparisons.texts }
 }
 
+fn most_leads(entry: &Entry) -> usize {
+    MAX_LEADS.min(MAX_LEAD_BYTES / (entry.bytes.len() + 1))
+}
+
 impl Worker<'_> {
     pub fn compare(&mut self) -> Result<(), Halt> {
         let Some(entry) = self.to_probe.pop().map(|index| self.entries[index.0 as usize].clone()) else {
@@ -39,8 +46,9 @@ impl Worker<'_> {
         let comparisons = self.probe(&entry.bytes, &entry)?;
         let mut found = self.replacer.study(probe_of(&entry.bytes, &comparisons), campaign);
         if campaign.config.uses(Technique::Dictionary) {
-            self.keep_operands(&entry, &mut found);
+            entry.hints.get_or_init(|| Arc::new(std::mem::take(&mut found.hints)));
         }
+        self.keep_tokens(&mut found);
         if !campaign.config.uses(Technique::Compare) {
             return Ok(());
         }
@@ -49,7 +57,25 @@ impl Worker<'_> {
             let twin = self.probe(&coloured, &entry)?;
             self.replacer.refine(&mut found, &entry.bytes, probe_of(&coloured, &twin), campaign);
         }
-        self.try_candidates(Technique::Compare, &entry, found.candidates(&entry.bytes)).map(drop)
+        self.try_candidates(Technique::Compare, &entry, found.candidates(&entry.bytes))?;
+        self.follow_leads(&entry, found.leads(&entry.bytes).take(most_leads(&entry)).collect())
+    }
+
+    /// Probes candidates that were not admitted, but may have reached comparisons that no entry has.
+    fn follow_leads(&mut self, entry: &Arc<Entry>, mut leads: VecDeque<Vec<u8>>) -> Result<(), Halt> {
+        let campaign = self.campaign;
+        let mut room = most_leads(entry) - leads.len();
+        while let Some(lead) = leads.pop_front().filter(|_| campaign.runs_left() > 0) {
+            self.tally.events.add("leads_followed", 1);
+            let comparisons = self.probe(&lead, entry)?;
+            if comparisons.outcome.is_normal() {
+                let mut found = self.replacer.follow(probe_of(&lead, &comparisons), campaign);
+                self.keep_tokens(&mut found);
+                self.try_candidates(Technique::Compare, entry, found.candidates(&lead))?;
+                leads.extend(found.leads(&lead).take(room).inspect(|_| room -= 1));
+            }
+        }
+        Ok(())
     }
 
     fn probe(&mut self, input: &[u8], like: &Entry) -> Result<Comparisons, Halt> {
@@ -58,9 +84,8 @@ impl Worker<'_> {
         Ok(self.runner.probe(input, &limits)?)
     }
 
-    fn keep_operands(&self, entry: &Entry, found: &mut Replacements) {
-        entry.hints.get_or_init(|| Arc::new(std::mem::take(&mut found.hints)));
-        if !found.tokens.is_empty() {
+    fn keep_tokens(&self, found: &mut Replacements) {
+        if !found.tokens.is_empty() && self.campaign.config.uses(Technique::Dictionary) {
             self.campaign.change(|corpus| {
                 let room = MAX_MINED_TOKENS.saturating_sub(corpus.tokens.len());
                 corpus.tokens.extend(found.tokens.drain(..).take(room));

@@ -10,6 +10,7 @@ mod hints;
 mod odds;
 mod operators;
 mod random;
+mod records;
 mod replace;
 mod toolkit;
 mod wishes;

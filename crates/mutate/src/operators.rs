@@ -3,6 +3,7 @@
 use crate::{
     Hints, Random, Shelf,
     encoding::occurrences,
+    records,
     toolkit::{self, State, apply, cross},
 };
 use libafl::mutators as lib;
@@ -73,6 +74,9 @@ pub(crate) const OPERATORS: &[Operator] = &[
     plain(0.5, |state, input, _| append_random(state, input)),
     plain(5.0, |state, input, _| borrow_novel_part(state, input)),
     plain(1.5, |state, input, _| borrow_aligned_part(state, input)),
+    plain(2.5, |state, input, _| records::resize(state, input)),
+    plain(1.5, |state, input, _| records::borrow(state, input)),
+    plain(0.5, |state, input, _| records::remove(&mut state.random, input)),
     with_tokens(Shelf::Given, 10.0),
     with_tokens(Shelf::Mined, 5.0),
     with_tokens(Shelf::Strings, 4.0),
@@ -88,7 +92,7 @@ pub(crate) fn replace(input: &mut Vec<u8>, range: Range<usize>, bytes: &[u8]) {
 }
 
 /// Makes `range` `size` bytes long, by moving what follows it.
-fn resize_range(input: &mut Vec<u8>, range: Range<usize>, size: usize) {
+pub(crate) fn resize_range(input: &mut Vec<u8>, range: Range<usize>, size: usize) {
     let length = input.len();
     if size != range.len() {
         input.resize(length + size.saturating_sub(range.len()), 0);
@@ -105,7 +109,7 @@ fn place(random: &mut Random, input: &mut Vec<u8>, bytes: &[u8]) -> bool {
     !bytes.is_empty()
 }
 
-fn room(state: &State, input: &[u8]) -> usize {
+pub(crate) fn room(state: &State, input: &[u8]) -> usize {
     state.max_size.saturating_sub(input.len())
 }
 

@@ -11,19 +11,20 @@ use std::ops::Range;
 
 /// The most patches for one input.
 const MAX_PATCHES: usize = 1024;
-/// The most places that are tried for a wish that is open or wide, and for any other.
+/// The most places that are tried for a wish that is open, and for any other.
 const MAX_PLACES: usize = 24;
-const MAX_PLACES_IF_DULL: usize = 3;
+const MAX_PLACES_IF_COVERED: usize = 3;
 /// The most bytes that are searched for one input, so that a large one costs a bounded time.
 const MAX_SCANNED_BYTES: usize = 16 << 20;
 const MAX_REMEMBERED_WISHES: usize = 1 << 18;
 /// A wish is tried on this many inputs before it backs off.
-const TRIES_IF_OPEN: usize = 8;
+const TRIES_IF_OPEN: usize = 6;
 const TRIES_IF_COVERED: usize = 2;
 const MAX_WIDE_HINTS: usize = 96;
 const MAX_NARROW_HINTS: usize = 48;
 /// A site that compares checksums or offsets has no end of operands.
 const MAX_TOKENS_PER_SITE: u32 = 256;
+const MAX_LEADS_PER_SITE: u32 = 128;
 
 /// A change to an input, or to its coloured copy.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -43,8 +44,9 @@ enum Change {
 pub struct Replacements {
     /// The most promising come first.
     patches: Vec<Patch>,
+    leads: Vec<Patch>,
     coloured: Vec<u8>,
-    /// How many more places matched promising operands than there are such operands. When this is
+    /// How many more places matched open operands than there are such operands. When this is
     /// high, a coloured input pays for itself.
     pub ambiguity: usize,
     pub hints: Hints,
@@ -57,7 +59,17 @@ pub struct Replacements {
 impl Replacements {
     /// The candidates, given the input that was studied.
     pub fn candidates(&self, input: &[u8]) -> impl Iterator<Item = Vec<u8>> {
-        self.patches.iter().map(move |patch| {
+        self.apply(&self.patches, input)
+    }
+
+    /// The candidates to probe even if they bring no coverage: each is the first to match, or to miss,
+    /// some wide value. A look-up in a table takes the same edges for each row, but what is compared next differs.
+    pub fn leads(&self, input: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+        self.apply(&self.leads, input)
+    }
+
+    fn apply(&self, patches: &[Patch], input: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+        patches.iter().map(move |patch| {
             let mut patched = if patch.is_for_coloured { self.coloured.clone() } else { input.to_vec() };
             match &patch.change {
                 Change::Replace(range, bytes) => replace(&mut patched, range.clone(), bytes),
@@ -75,24 +87,37 @@ pub struct Replacer {
     tries: FxHashMap<u64, u32>,
     tokens: FxHashSet<Bytes>,
     tokens_per_site: FxHashMap<u32, u32>,
+    /// The keys of the wishes that have given a lead.
+    followed: FxHashSet<u64>,
+    leads_per_site: FxHashMap<u32, u32>,
 }
 
 impl Replacer {
     pub fn new(seed: u64, max_length: usize) -> Self {
-        let (tries, tokens, tokens_per_site) = Default::default();
-        Self { random: Random::new(seed), max_length, tries, tokens, tokens_per_site }
+        let (tries, tokens, tokens_per_site, followed, leads_per_site) = Default::default();
+        Self { random: Random::new(seed), max_length, tries, tokens, tokens_per_site, followed, leads_per_site }
     }
 
     pub fn study(&mut self, probe: Probe, sites: &impl Sites) -> Replacements {
+        self.grant(wishes::collect(probe, sites), probe.input)
+    }
+
+    /// Studies a lead, of which only the comparisons that no input has made before are of interest.
+    pub fn follow(&mut self, probe: Probe, sites: &impl Sites) -> Replacements {
+        let mut wishes = wishes::collect(probe, sites);
+        wishes.retain(|wish| wish.is_wide() && !self.tries.contains_key(&wish.key()));
+        self.grant(wishes, probe.input)
+    }
+
+    fn grant(&mut self, wishes: Vec<Wish>, input: &[u8]) -> Replacements {
         if self.tries.len() > MAX_REMEMBERED_WISHES {
             self.tries.clear();
         }
-        let wishes = wishes::collect(probe, sites);
         let mut found = Replacements::default();
-        self.mine(&wishes, probe.input, &mut found);
+        self.mine(&wishes, input, &mut found);
         let mut judged = FxHashSet::default();
         found.chosen = wishes.iter().filter(|it| judged.insert(it.key()) && self.is_due(it)).map(Wish::key).collect();
-        self.make_patches(wishes, probe.input, None, &mut found);
+        self.make_patches(wishes, input, None, &mut found);
         found
     }
 
@@ -104,12 +129,12 @@ impl Replacer {
         }
     }
 
-    /// Backs off: an open wish is tried about the square root of the times it is met, another their logarithm.
+    /// Backs off: the tries of a wish grow with the logarithm of the times that it is met.
     fn is_due(&mut self, wish: &Wish) -> bool {
         let count = self.tries.entry(wish.key()).or_default();
         let is_due =
             self.random.below(*count as usize + 1) < if wish.is_open { TRIES_IF_OPEN } else { TRIES_IF_COVERED };
-        *count = count.saturating_add((is_due || !wish.is_open).into());
+        *count = count.saturating_add(1);
         is_due
     }
 
@@ -154,23 +179,26 @@ impl Replacer {
         wishes.retain(|wish| found.chosen.contains(&wish.key()));
         wishes.sort_by_key(|wish| (!wish.is_open, !wish.is_wide()));
         wishes.truncate(MAX_SCANNED_BYTES / 8 / (input.len() + 1) + 8);
-        let mut ranked = Vec::new();
+        let (mut ranked, max_length) = (Vec::new(), self.max_length);
         found.ambiguity = 0;
         for wish in &wishes {
-            let is_promising = wish.is_open || wish.is_wide();
-            let most = if is_promising { MAX_PLACES } else { MAX_PLACES_IF_DULL };
+            let most = if wish.is_open { MAX_PLACES } else { MAX_PLACES_IF_COVERED };
             let (places, matches) = self.places(wish, coloured.unwrap_or(input), most);
-            found.ambiguity += if is_promising { matches.saturating_sub(1) } else { 0 };
+            found.ambiguity += if wish.is_open { matches.saturating_sub(1) } else { 0 };
             // Every wish gets its first places before any gets its later ones.
             let rank = |index: usize| if wish.is_open { index / 4 } else { 1 + index };
             // What is wanted of the coloured input, such as its checksum, may not suit the other.
             let base = coloured.filter(|_| !wish.is_constant);
             let patch = |change| {
-                let change = narrowed(change, base.unwrap_or(input), self.max_length)?;
+                let change = narrowed(change, base.unwrap_or(input), max_length)?;
                 Some(Patch { change, is_for_coloured: base.is_some() })
             };
+            let first = ranked.len();
             for (index, (encoding, range)) in places.into_iter().enumerate() {
                 ranked.extend(changes(wish, encoding, range, input).filter_map(patch).map(|it| (rank(index), it)));
+            }
+            if matches <= MAX_PLACES && ranked.len() > first && self.is_lead(wish) {
+                found.leads.push(ranked[first].1.clone());
             }
             ranked.extend(self.resizings(wish, input).filter_map(patch).map(|it| (rank(0), it)));
             if ranked.len() > 8 * MAX_PATCHES {
@@ -181,6 +209,14 @@ impl Replacer {
         let mut seen = FxHashSet::default();
         let patches = ranked.iter().map(|(_, patch)| patch).filter(|&patch| seen.insert(patch));
         found.patches = patches.take(MAX_PATCHES).cloned().collect();
+    }
+
+    fn is_lead(&mut self, wish: &Wish) -> bool {
+        let count = self.leads_per_site.entry(wish.site).or_default();
+        let is_lead =
+            wish.is_wide() && !wish.is_open && *count < MAX_LEADS_PER_SITE && self.followed.insert(wish.key());
+        *count += u32::from(is_lead);
+        is_lead
     }
 
     /// At most `most` places where the input spells the value that the program has, and how many there are.

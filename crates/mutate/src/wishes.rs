@@ -47,7 +47,7 @@ impl Wish<'_> {
     pub fn key(&self) -> u64 {
         match self.operands {
             Operands::Numbers { .. } if self.is_open && !self.is_constant => self.site.into(),
-            Operands::Numbers { want, .. } => FxBuildHasher.hash_one((self.site, want)),
+            Operands::Numbers { want, .. } => FxBuildHasher.hash_one((self.site, want, self.has_neighbours)),
             Operands::Texts { want, .. } => FxBuildHasher.hash_one((self.site, want)),
         }
     }
@@ -102,7 +102,7 @@ fn add_numbers(number: &NumberComparison, is_open: bool, sites: &impl Sites, wis
         let (have, want) = (low(have, bytes), low(want, bytes));
         let operands = Operands::Numbers { have, want, bytes, is_float };
         let has_neighbours = has(ComparisonFlags::ORDER) || have == want;
-        if is_open || have != want {
+        if is_open || have != want || is_wide(want, bytes) {
             wishes.push(Wish { site, operands, is_open, has_neighbours, is_constant });
         }
     };

@@ -27,6 +27,16 @@ fn mutants_grow_once_short_ones_stop_paying() {
     assert!(longest(100_000) > 1000);
 }
 
+#[test]
+fn records_are_resized_and_borrowed_whole() {
+    let mut havoc = Havoc::new(1, 4096);
+    havoc.add_donor(b"\0\0\0\x05hello\0\0\0\x01!", 0);
+    let made = mutants(&mut havoc, b"\0\0\0\x03abc\0\0\0\x02de", 0, 20_000);
+    assert!(made.iter().any(|mutant| mutant == b"\0\0\0\x03abc\0\0\0\x05hello\0\0\0\x02de"));
+    let is_grown = |mutant: &&Vec<u8>| mutant.len() > 30 && mutant.len() == 10 + usize::from(mutant[3]);
+    assert!(made.iter().filter(is_grown).filter(|mutant| mutant.ends_with(b"\0\0\0\x02de")).count() > 10);
+}
+
 proptest! {
     #![proptest_config(crate::seeded())]
 

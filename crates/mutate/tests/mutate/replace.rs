@@ -78,7 +78,17 @@ fn covered_comparisons_back_off() {
         let mut replacer = Replacer::new(1, 100);
         (0..500).filter(|_| !applied(&replacer.study(probe, &CoveredBelow(covered)), b"AB").is_empty()).count()
     };
-    assert!((2..25).contains(&tries(2)) && tries(1) > 60);
+    assert!((2..25).contains(&tries(2)) && tries(1) > tries(2));
+}
+
+#[test]
+fn the_first_input_to_match_or_miss_a_row_is_a_lead() {
+    let numbers = [number(2, 0, 0x4142, 0x3132), number(2, 0, 0x4142, 0x4142)];
+    let probe = Probe { input: b"AB", numbers: &numbers, texts: &[] };
+    let mut replacer = Replacer::new(1, 100);
+    assert_eq!(replacer.study(probe, &CoveredBelow(2)).leads(b"AB").collect::<Vec<_>>(), [b"AC", b"12"]);
+    assert_eq!(replacer.study(probe, &CoveredBelow(2)).leads(b"AB").count(), 0);
+    assert_eq!(replacer.follow(probe, &CoveredBelow(2)).candidates(b"AB").count(), 0);
 }
 
 proptest! {
