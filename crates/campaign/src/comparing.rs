@@ -1,7 +1,7 @@
 //! A slice of compare-and-replace: probes one entry, mines its operands, and tries the replacements.
 
 use crate::{Technique, campaign::Campaign, corpus::Entry, error::Halt, worker::Worker};
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 use unmaze_abi::control::Hit;
 use unmaze_mutate::{Probe, Replacements, Sites, colourise};
 use unmaze_program::{SiteIndex, SiteKind};
@@ -12,6 +12,10 @@ const COLOURING_RUNS: usize = 96;
 /// The most leads that are followed from one entry, and the most bytes of them.
 const MAX_LEADS: usize = 512;
 const MAX_LEAD_BYTES: usize = 32 << 20;
+const TIME_IF_LESSER: Duration = Duration::from_millis(8);
+const TIME_PER_NEW_EDGE: Duration = Duration::from_millis(50);
+const MOST_COUNTED_EDGES: u32 = 12;
+const LEAST_RUNS: usize = 24;
 const MAX_MINED_TOKENS: usize = 4096;
 /// How many times slower than the fast body the probing body may be.
 const PROBING_SLOWDOWN: u32 = 4;
@@ -33,6 +37,12 @@ fn probe_of<'a>(input: &'a [u8], comparisons: &'a Comparisons) -> Probe<'a> {
     Probe { input, numbers: &comparisons.numbers, texts: &comparisons.texts }
 }
 
+/// How many runs an entry is worth. A slow one must not hold up the many that wait behind it.
+fn affordable_runs(entry: &Entry) -> usize {
+    let time = TIME_IF_LESSER + TIME_PER_NEW_EDGE * entry.novelty.edges.min(MOST_COUNTED_EDGES);
+    (time.div_duration_f64(entry.duration) as usize).max(LEAST_RUNS)
+}
+
 fn most_leads(entry: &Entry) -> usize {
     MAX_LEADS.min(MAX_LEAD_BYTES / (entry.bytes.len() + 1))
 }
@@ -52,12 +62,13 @@ impl Worker<'_> {
         if !campaign.config.uses(Technique::Compare) {
             return Ok(());
         }
-        if found.ambiguity > 2 * COLOURING_RUNS {
+        let runs = affordable_runs(&entry);
+        if found.ambiguity > 2 * COLOURING_RUNS && runs > COLOURING_RUNS {
             let coloured = self.colour(&entry)?;
             let twin = self.probe(&coloured, &entry)?;
             self.replacer.refine(&mut found, &entry.bytes, probe_of(&coloured, &twin), campaign);
         }
-        self.try_candidates(Technique::Compare, &entry, found.candidates(&entry.bytes))?;
+        self.try_candidates(Technique::Compare, &entry, found.candidates(&entry.bytes).take(runs))?;
         self.follow_leads(&entry, found.leads(&entry.bytes).take(most_leads(&entry)).collect())
     }
 
@@ -71,7 +82,7 @@ impl Worker<'_> {
             if comparisons.outcome.is_normal() {
                 let mut found = self.replacer.follow(probe_of(&lead, &comparisons), campaign);
                 self.keep_tokens(&mut found);
-                self.try_candidates(Technique::Compare, entry, found.candidates(&lead))?;
+                self.try_candidates(Technique::Compare, entry, found.candidates(&lead).take(affordable_runs(entry)))?;
                 leads.extend(found.leads(&lead).take(room).inspect(|_| room -= 1));
             }
         }

@@ -2,6 +2,7 @@
 //!
 //! Nothing here runs the program. A search that needs runs is given a function that does them.
 
+mod change;
 pub mod dictionary;
 mod edits;
 mod encoding;

@@ -2,8 +2,8 @@
 
 use crate::{
     Hints, Probe, Random, Sites,
+    change::{Change, changes, narrowed, steps},
     encoding::{Bytes, Encoding, occurrences},
-    operators::replace,
     wishes::{self, Operands, Wish},
 };
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -25,18 +25,14 @@ const MAX_NARROW_HINTS: usize = 48;
 /// A site that compares checksums or offsets has no end of operands.
 const MAX_TOKENS_PER_SITE: u32 = 256;
 const MAX_LEADS_PER_SITE: u32 = 128;
+const MAX_VALUES_PER_SITE: u32 = 256;
+const MAX_BOUNDS_PER_SITE: u32 = 32;
 
 /// A change to an input, or to its coloured copy.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Patch {
     change: Change,
     is_for_coloured: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-enum Change {
-    Replace(Range<usize>, Bytes),
-    Resize(usize),
 }
 
 /// What one run's comparisons suggest.
@@ -71,10 +67,7 @@ impl Replacements {
     fn apply(&self, patches: &[Patch], input: &[u8]) -> impl Iterator<Item = Vec<u8>> {
         patches.iter().map(move |patch| {
             let mut patched = if patch.is_for_coloured { self.coloured.clone() } else { input.to_vec() };
-            match &patch.change {
-                Change::Replace(range, bytes) => replace(&mut patched, range.clone(), bytes),
-                Change::Resize(length) => patched.resize(*length, input.last().copied().unwrap_or(0)),
-            }
+            patch.change.apply(&mut patched);
             patched
         })
     }
@@ -85,6 +78,8 @@ pub struct Replacer {
     random: Random,
     max_length: usize,
     tries: FxHashMap<u64, u32>,
+    /// How many different variable operands have been tried at each covered site.
+    values_per_site: FxHashMap<u32, u32>,
     tokens: FxHashSet<Bytes>,
     tokens_per_site: FxHashMap<u32, u32>,
     /// The keys of the wishes that have given a lead.
@@ -94,8 +89,17 @@ pub struct Replacer {
 
 impl Replacer {
     pub fn new(seed: u64, max_length: usize) -> Self {
-        let (tries, tokens, tokens_per_site, followed, leads_per_site) = Default::default();
-        Self { random: Random::new(seed), max_length, tries, tokens, tokens_per_site, followed, leads_per_site }
+        let (tries, values_per_site, tokens, tokens_per_site, followed, leads_per_site) = Default::default();
+        Self {
+            random: Random::new(seed),
+            max_length,
+            tries,
+            values_per_site,
+            tokens,
+            tokens_per_site,
+            followed,
+            leads_per_site,
+        }
     }
 
     pub fn study(&mut self, probe: Probe, sites: &impl Sites) -> Replacements {
@@ -105,13 +109,14 @@ impl Replacer {
     /// Studies a lead, of which only the comparisons that no input has made before are of interest.
     pub fn follow(&mut self, probe: Probe, sites: &impl Sites) -> Replacements {
         let mut wishes = wishes::collect(probe, sites);
-        wishes.retain(|wish| wish.is_wide() && !self.tries.contains_key(&wish.key()));
+        wishes.retain(|wish| (wish.is_wide() || wish.is_bound) && !self.tries.contains_key(&wish.key()));
         self.grant(wishes, probe.input)
     }
 
     fn grant(&mut self, wishes: Vec<Wish>, input: &[u8]) -> Replacements {
         if self.tries.len() > MAX_REMEMBERED_WISHES {
             self.tries.clear();
+            self.values_per_site.clear();
         }
         let mut found = Replacements::default();
         self.mine(&wishes, input, &mut found);
@@ -131,6 +136,13 @@ impl Replacer {
 
     /// Backs off: the tries of a wish grow with the logarithm of the times that it is met.
     fn is_due(&mut self, wish: &Wish) -> bool {
+        if !wish.is_constant && !wish.is_open && !self.tries.contains_key(&wish.key()) {
+            let values = self.values_per_site.entry(wish.site).or_default();
+            if *values >= if wish.is_bound { MAX_BOUNDS_PER_SITE } else { MAX_VALUES_PER_SITE } {
+                return false;
+            }
+            *values += 1;
+        }
         let count = self.tries.entry(wish.key()).or_default();
         let is_due =
             self.random.below(*count as usize + 1) < if wish.is_open { TRIES_IF_OPEN } else { TRIES_IF_COVERED };
@@ -140,7 +152,8 @@ impl Replacer {
 
     /// Keeps the operands that seem to come from the input, as hints and as tokens.
     fn mine(&mut self, wishes: &[Wish], input: &[u8], found: &mut Replacements) {
-        let (mut wide, mut narrow): (Vec<&Wish>, Vec<&Wish>) = wishes.iter().partition(|wish| wish.is_wide());
+        let (mut wide, mut narrow): (Vec<&Wish>, Vec<&Wish>) =
+            wishes.iter().filter(|wish| !wish.is_bound).partition(|wish| wish.is_wide());
         self.random.sample(&mut wide, (MAX_SCANNED_BYTES / 8 / (input.len() + 1)).min(4 * MAX_WIDE_HINTS));
         self.random.sample(&mut narrow, MAX_NARROW_HINTS.min(MAX_SCANNED_BYTES / 8 / (input.len() + 1)));
         let (mut encodings, mut pairs) = (Vec::new(), Vec::new());
@@ -193,6 +206,9 @@ impl Replacer {
                 let change = narrowed(change, base.unwrap_or(input), max_length)?;
                 Some(Patch { change, is_for_coloured: base.is_some() })
             };
+            if wish.is_bound && matches > most {
+                continue;
+            }
             let first = ranked.len();
             for (index, (encoding, range)) in places.into_iter().enumerate() {
                 ranked.extend(changes(wish, encoding, range, input).filter_map(patch).map(|it| (rank(index), it)));
@@ -225,7 +241,9 @@ impl Replacer {
         Encoding::all_for(&wish.operands, &mut encodings);
         for encoding in encodings {
             let Some(have) = encoding.spell_had(&wish.operands) else { continue };
-            if places.len() >= most || encoding.spell_wanted(&wish.operands, 0).is_none() {
+            // A limit is worth a try only where its field is plain to see.
+            let is_clear = !wish.is_bound || matches!(encoding, Encoding::Binary { bytes: 2.., .. });
+            if places.len() >= most || !is_clear || encoding.spell_wanted(&wish.operands, 0).is_none() {
                 continue;
             }
             // A narrower match within a wider one is the same field.
@@ -267,35 +285,4 @@ fn is_same_kind(wide: Encoding, narrow: Encoding) -> bool {
         (Encoding::Binary { bytes: wide, .. }, Encoding::Binary { bytes: narrow, .. }) => wide > narrow,
         _ => matches!((wide, narrow), (Encoding::Prefix(_), Encoding::Prefix(_))),
     }
-}
-
-fn steps(wish: &Wish) -> &'static [i64] {
-    if wish.has_neighbours { &[0, 1, -1] } else { &[0] }
-}
-
-/// The changes that would grant a wish, if its value comes from `range`.
-fn changes(wish: &Wish, encoding: Encoding, range: Range<usize>, input: &[u8]) -> impl Iterator<Item = Change> {
-    let mut changes = Vec::new();
-    for want in steps(wish).iter().filter_map(|&step| encoding.spell_wanted(&wish.operands, step)) {
-        changes.push(Change::Replace(range.clone(), want));
-        if want.len() != range.len() {
-            // The bytes that follow may have to stay where they are.
-            let over = |bytes: Bytes| Change::Replace(range.start..input.len().min(range.start + bytes.len()), bytes);
-            changes.extend([over(want), over(want.terminated())]);
-        }
-    }
-    changes.into_iter()
-}
-
-/// Drops what a change leaves as it was, so that equal changes look equal. A change of nothing, or
-/// one that makes the input too long, is dropped whole.
-fn narrowed(change: Change, input: &[u8], max_length: usize) -> Option<Change> {
-    let Change::Replace(range, bytes) = change else {
-        return Some(change).filter(|it| matches!(it, Change::Resize(to) if *to != input.len() && *to <= max_length));
-    };
-    let old = &input[range.clone()];
-    let front = old.iter().zip(bytes.iter()).take_while(|(old, new)| old == new).count();
-    let back = old[front..].iter().rev().zip(bytes[front..].iter().rev()).take_while(|(old, new)| old == new).count();
-    (old != &bytes[..] && input.len() - old.len() + bytes.len() <= max_length)
-        .then(|| Change::Replace(range.start + front..range.end - back, Bytes::new(&bytes[front..bytes.len() - back])))
 }

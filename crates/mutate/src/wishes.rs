@@ -40,6 +40,8 @@ pub(crate) struct Wish<'a> {
     pub has_neighbours: bool,
     /// Whether the wanted value is taken to be the same for every input.
     pub is_constant: bool,
+    /// Whether it is a limit at a covered site, which may come from a table and differ for each kind of record.
+    pub is_bound: bool,
 }
 
 impl Wish<'_> {
@@ -55,7 +57,7 @@ impl Wish<'_> {
     /// Whether the wanted value is one that mutation is unlikely to hit upon.
     pub fn is_wide(&self) -> bool {
         match self.operands {
-            Operands::Numbers { want, bytes, .. } => is_wide(want, bytes),
+            Operands::Numbers { want, bytes, .. } => is_wide(want, bytes) && !self.is_bound,
             Operands::Texts { want, .. } => want.len() > 1,
         }
     }
@@ -69,20 +71,23 @@ pub(crate) fn collect<'a>(probe: Probe<'a>, sites: &impl Sites) -> Vec<Wish<'a>>
         if one != other && wishes.len() < MAX_WISHES / 2 && seen.insert((site, one, other)) {
             wishes.extend([(one, other), (other, one)].map(|(have, want)| {
                 let operands = Operands::Texts { have, want };
-                Wish { site, operands, is_open: false, has_neighbours: false, is_constant: true }
+                Wish { site, operands, is_open: false, has_neighbours: false, is_constant: true, is_bound: false }
             }));
         }
     }
 
-    let mut orders_per_site = FxHashMap::<u32, u32>::default();
+    let is_order = |number: &NumberComparison| number.flags & ComparisonFlags::ORDER != 0;
+    // For each site that orders its operands, its comparisons in all, and those that have been taken.
+    let mut orders = FxHashMap::<u32, (u32, u32)>::default();
+    probe.numbers.iter().filter(|it| is_order(it)).for_each(|number| orders.entry(number.site).or_default().0 += 1);
     for number in probe.numbers.iter().rev().filter(|number| matches!(number.bytes, 1 | 2 | 4 | 8)) {
         let is_open = !sites.is_covered(number.site) || !sites.is_covered(number.site.saturating_add(1));
-        let is_wanted = number.flags & ComparisonFlags::ORDER == 0
-            || is_open && {
-                let count = orders_per_site.entry(number.site).or_default();
-                *count += 1;
-                *count <= MAX_ORDERS_PER_SITE
-            };
+        let is_wanted = !is_order(number)
+            || orders.get_mut(&number.site).is_some_and(|(all, taken)| {
+                *taken += 1;
+                let is_variable = number.flags & (ComparisonFlags::CONSTANT | ComparisonFlags::FLOAT) == 0;
+                if is_open { *taken <= MAX_ORDERS_PER_SITE } else { is_variable && *all <= MAX_ORDERS_PER_SITE }
+            });
         if is_wanted {
             add_numbers(number, is_open, sites, &mut wishes);
         }
@@ -98,12 +103,13 @@ fn add_numbers(number: &NumberComparison, is_open: bool, sites: &impl Sites, wis
     let has = |flag| number.flags & flag != 0;
     let is_float = has(ComparisonFlags::FLOAT);
     let is_constant = has(ComparisonFlags::CONSTANT | ComparisonFlags::SWITCH);
-    let mut add = |have, want, is_open| {
+    let mut add = |have, want, is_open: bool| {
         let (have, want) = (low(have, bytes), low(want, bytes));
         let operands = Operands::Numbers { have, want, bytes, is_float };
-        let has_neighbours = has(ComparisonFlags::ORDER) || have == want;
-        if is_open || have != want || is_wide(want, bytes) {
-            wishes.push(Wish { site, operands, is_open, has_neighbours, is_constant });
+        let is_bound = has(ComparisonFlags::ORDER) && !is_open;
+        let has_neighbours = !is_bound && (has(ComparisonFlags::ORDER) || have == want);
+        if is_open || have != want || (is_wide(want, bytes) && !is_bound) {
+            wishes.push(Wish { site, operands, is_open, has_neighbours, is_constant, is_bound });
         }
     };
     if has(ComparisonFlags::SWITCH) {

@@ -91,6 +91,14 @@ fn the_first_input_to_match_or_miss_a_row_is_a_lead() {
     assert_eq!(replacer.follow(probe, &CoveredBelow(2)).candidates(b"AB").count(), 0);
 }
 
+#[test]
+fn a_record_grows_to_a_limit_from_a_table() {
+    let input = b"\0\x02NAMEab...";
+    let probe = Probe { input, numbers: &[number(4, Flags::ORDER, 2, 5)], texts: &[] };
+    let found = Replacer::new(1, 100).study(probe, &CoveredBelow(2));
+    assert!(applied(&found, input).contains(&b"\0\x05NAMEab\0\0\0...".to_vec()));
+}
+
 proptest! {
     #![proptest_config(crate::seeded())]
 
