@@ -68,7 +68,8 @@ impl Worker<'_> {
             let twin = self.probe(&coloured, &entry)?;
             self.replacer.refine(&mut found, &entry.bytes, probe_of(&coloured, &twin), campaign);
         }
-        self.try_candidates(Technique::Compare, &entry, found.candidates(&entry.bytes).take(runs))?;
+        self.replacer.choose(&mut found, runs);
+        self.try_candidates(Technique::Compare, &entry, found.candidates(&entry.bytes))?;
         self.follow_leads(&entry, found.leads(&entry.bytes).take(most_leads(&entry)).collect())
     }
 
@@ -82,7 +83,8 @@ impl Worker<'_> {
             if comparisons.outcome.is_normal() {
                 let mut found = self.replacer.follow(probe_of(&lead, &comparisons), campaign);
                 self.keep_tokens(&mut found);
-                self.try_candidates(Technique::Compare, entry, found.candidates(&lead).take(affordable_runs(entry)))?;
+                self.replacer.choose(&mut found, affordable_runs(entry));
+                self.try_candidates(Technique::Compare, entry, found.candidates(&lead))?;
                 leads.extend(found.leads(&lead).take(room).inspect(|_| room -= 1));
             }
         }

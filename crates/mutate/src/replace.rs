@@ -17,9 +17,9 @@ const MAX_PLACES_IF_COVERED: usize = 3;
 /// The most bytes that are searched for one input, so that a large one costs a bounded time.
 const MAX_SCANNED_BYTES: usize = 16 << 20;
 const MAX_REMEMBERED_WISHES: usize = 1 << 18;
-/// A wish is tried on this many inputs before it backs off.
-const TRIES_IF_OPEN: usize = 6;
-const TRIES_IF_COVERED: usize = 2;
+/// The chance that a wish is tried halves each time it has been tried on this many inputs.
+const TRIES_IF_OPEN: u32 = 4;
+const TRIES_IF_WIDE: u32 = 2;
 const MAX_WIDE_HINTS: usize = 96;
 const MAX_NARROW_HINTS: usize = 48;
 /// A site that compares checksums or offsets has no end of operands.
@@ -35,10 +35,23 @@ struct Patch {
     is_for_coloured: bool,
 }
 
+/// A patch, with what it is for.
+struct Proposal {
+    patch: Patch,
+    key: u64,
+    site: u32,
+    /// About how many such patches it takes to gain something. The lowest go first.
+    odds: usize,
+    may_lead: bool,
+    /// Whether its wish counts among the limited values of its site.
+    is_variable: bool,
+}
+
 /// What one run's comparisons suggest.
 #[derive(Default)]
 pub struct Replacements {
-    /// The most promising come first.
+    /// All that [`Replacer::choose`] chooses from.
+    proposals: Vec<Proposal>,
     patches: Vec<Patch>,
     leads: Vec<Patch>,
     coloured: Vec<u8>,
@@ -48,12 +61,12 @@ pub struct Replacements {
     pub hints: Hints,
     /// Operands for the dictionary that this replacer has not given before.
     pub tokens: Vec<Vec<u8>>,
-    /// The keys of the wishes that were chosen.
-    chosen: FxHashSet<u64>,
+    /// The keys of the wishes whose turn it is.
+    due: FxHashSet<u64>,
 }
 
 impl Replacements {
-    /// The candidates, given the input that was studied.
+    /// The chosen candidates, the most promising first, given the input that was studied.
     pub fn candidates(&self, input: &[u8]) -> impl Iterator<Item = Vec<u8>> {
         self.apply(&self.patches, input)
     }
@@ -77,29 +90,18 @@ impl Replacements {
 pub struct Replacer {
     random: Random,
     max_length: usize,
+    /// On how many inputs each wish has been tried.
     tries: FxHashMap<u64, u32>,
-    /// How many different variable operands have been tried at each covered site.
-    values_per_site: FxHashMap<u32, u32>,
+    /// For each site, how many different variable operands have been tried, and how many leads it has given.
+    firsts_per_site: FxHashMap<u32, (u32, u32)>,
     tokens: FxHashSet<Bytes>,
     tokens_per_site: FxHashMap<u32, u32>,
-    /// The keys of the wishes that have given a lead.
-    followed: FxHashSet<u64>,
-    leads_per_site: FxHashMap<u32, u32>,
 }
 
 impl Replacer {
     pub fn new(seed: u64, max_length: usize) -> Self {
-        let (tries, values_per_site, tokens, tokens_per_site, followed, leads_per_site) = Default::default();
-        Self {
-            random: Random::new(seed),
-            max_length,
-            tries,
-            values_per_site,
-            tokens,
-            tokens_per_site,
-            followed,
-            leads_per_site,
-        }
+        let (tries, firsts_per_site, tokens, tokens_per_site) = Default::default();
+        Self { random: Random::new(seed), max_length, tries, firsts_per_site, tokens, tokens_per_site }
     }
 
     pub fn study(&mut self, probe: Probe, sites: &impl Sites) -> Replacements {
@@ -116,38 +118,64 @@ impl Replacer {
     fn grant(&mut self, wishes: Vec<Wish>, input: &[u8]) -> Replacements {
         if self.tries.len() > MAX_REMEMBERED_WISHES {
             self.tries.clear();
-            self.values_per_site.clear();
+            self.firsts_per_site.clear();
         }
         let mut found = Replacements::default();
         self.mine(&wishes, input, &mut found);
         let mut judged = FxHashSet::default();
-        found.chosen = wishes.iter().filter(|it| judged.insert(it.key()) && self.is_due(it)).map(Wish::key).collect();
-        self.make_patches(wishes, input, None, &mut found);
+        found.due = wishes.iter().filter(|it| judged.insert(it.key()) && self.is_due(it)).map(Wish::key).collect();
+        self.propose(wishes, input, None, &mut found);
         found
     }
 
     /// Makes the patches again, at the places where a coloured copy of `input` has its operands.
     pub fn refine(&mut self, found: &mut Replacements, input: &[u8], coloured: Probe, sites: &impl Sites) {
         if coloured.input.len() == input.len() {
-            self.make_patches(wishes::collect(coloured, sites), input, Some(coloured.input), found);
+            self.propose(wishes::collect(coloured, sites), input, Some(coloured.input), found);
             found.coloured = coloured.input.to_vec();
+        }
+    }
+
+    /// Chooses the best `most` patches. Only these count as tried, so the others get their turn on another input.
+    pub fn choose(&mut self, found: &mut Replacements, most: usize) {
+        let mut proposals = std::mem::take(&mut found.proposals);
+        proposals.sort_by_key(|proposal| proposal.odds);
+        let (mut seen, mut tried) = (FxHashSet::default(), FxHashSet::default());
+        for proposal in &proposals {
+            if found.patches.len() == most.min(MAX_PATCHES) {
+                break;
+            }
+            found.patches.extend(seen.insert(&proposal.patch).then(|| proposal.patch.clone()));
+            if tried.insert(proposal.key) {
+                let tries = self.tries.entry(proposal.key).or_default();
+                *tries += 1;
+                if *tries == 1 {
+                    let (values, leads) = self.firsts_per_site.entry(proposal.site).or_default();
+                    *values += u32::from(proposal.is_variable);
+                    *leads += u32::from(proposal.may_lead);
+                    found
+                        .leads
+                        .extend((proposal.may_lead && *leads <= MAX_LEADS_PER_SITE).then(|| proposal.patch.clone()));
+                }
+            }
         }
     }
 
     /// Backs off: the tries of a wish grow with the logarithm of the times that it is met.
     fn is_due(&mut self, wish: &Wish) -> bool {
-        if !wish.is_constant && !wish.is_open && !self.tries.contains_key(&wish.key()) {
-            let values = self.values_per_site.entry(wish.site).or_default();
-            if *values >= if wish.is_bound { MAX_BOUNDS_PER_SITE } else { MAX_VALUES_PER_SITE } {
-                return false;
-            }
-            *values += 1;
-        }
-        let count = self.tries.entry(wish.key()).or_default();
-        let is_due =
-            self.random.below(*count as usize + 1) < if wish.is_open { TRIES_IF_OPEN } else { TRIES_IF_COVERED };
-        *count = count.saturating_add(1);
-        is_due
+        let Some(&tries) = self.tries.get(&wish.key()) else {
+            let values = self.firsts_per_site.get(&wish.site).map_or(0, |firsts| firsts.0);
+            return !wish.is_variable()
+                || values < if wish.is_bound { MAX_BOUNDS_PER_SITE } else { MAX_VALUES_PER_SITE };
+        };
+        let patience = if wish.is_open {
+            TRIES_IF_OPEN
+        } else if wish.is_wide() {
+            TRIES_IF_WIDE
+        } else {
+            1
+        };
+        self.random.one_in(1 << (tries / patience).min(24))
     }
 
     /// Keeps the operands that seem to come from the input, as hints and as tokens.
@@ -188,51 +216,43 @@ impl Replacer {
         }
     }
 
-    fn make_patches(&mut self, mut wishes: Vec<Wish>, input: &[u8], coloured: Option<&[u8]>, found: &mut Replacements) {
-        wishes.retain(|wish| found.chosen.contains(&wish.key()));
+    fn propose(&mut self, mut wishes: Vec<Wish>, input: &[u8], coloured: Option<&[u8]>, found: &mut Replacements) {
+        wishes.retain(|wish| found.due.contains(&wish.key()));
         wishes.sort_by_key(|wish| (!wish.is_open, !wish.is_wide()));
         wishes.truncate(MAX_SCANNED_BYTES / 8 / (input.len() + 1) + 8);
-        let (mut ranked, max_length) = (Vec::new(), self.max_length);
-        found.ambiguity = 0;
+        (found.proposals, found.ambiguity) = (Vec::new(), 0);
         for wish in &wishes {
             let most = if wish.is_open { MAX_PLACES } else { MAX_PLACES_IF_COVERED };
             let (places, matches) = self.places(wish, coloured.unwrap_or(input), most);
-            found.ambiguity += if wish.is_open { matches.saturating_sub(1) } else { 0 };
-            // Every wish gets its first places before any gets its later ones.
-            let rank = |index: usize| if wish.is_open { index / 4 } else { 1 + index };
-            // What is wanted of the coloured input, such as its checksum, may not suit the other.
-            let base = coloured.filter(|_| !wish.is_constant);
-            let patch = |change| {
-                let change = narrowed(change, base.unwrap_or(input), max_length)?;
-                Some(Patch { change, is_for_coloured: base.is_some() })
-            };
-            if wish.is_bound && matches > most {
+            if (wish.is_bound && matches > most) || found.proposals.len() > 16 * MAX_PATCHES {
                 continue;
             }
-            let first = ranked.len();
+            found.ambiguity += if wish.is_open { matches.saturating_sub(1) } else { 0 };
+            let (key, site, is_variable) = (wish.key(), wish.site, wish.is_variable());
+            let may_lead = wish.is_wide() && !wish.is_open && matches <= MAX_PLACES;
+            let dullness = if wish.is_open {
+                1
+            } else if wish.is_wide() || wish.is_bound {
+                3
+            } else {
+                12
+            };
+            let odds = dullness * (1 + self.tries.get(&key).map_or(0, |&tries| tries as usize));
+            // What is wanted of the coloured input, such as its checksum, may not suit the other.
+            let base = coloured.filter(|_| !wish.is_constant);
+            let mut add = |change, odds| {
+                if let Some(change) = narrowed(change, base.unwrap_or(input), self.max_length) {
+                    let patch = Patch { change, is_for_coloured: base.is_some() };
+                    found.proposals.push(Proposal { patch, key, site, odds, may_lead, is_variable });
+                }
+            };
+            self.resizings(wish, input).for_each(|change| add(change, odds));
             for (index, (encoding, range)) in places.into_iter().enumerate() {
-                ranked.extend(changes(wish, encoding, range, input).filter_map(patch).map(|it| (rank(index), it)));
-            }
-            if matches <= MAX_PLACES && ranked.len() > first && self.is_lead(wish) {
-                found.leads.push(ranked[first].1.clone());
-            }
-            ranked.extend(self.resizings(wish, input).filter_map(patch).map(|it| (rank(0), it)));
-            if ranked.len() > 8 * MAX_PATCHES {
-                break;
+                // The first places match in the most bytes.
+                let doubt = 1 + index + matches.isqrt();
+                changes(wish, encoding, range, input).for_each(|change| add(change, odds * doubt));
             }
         }
-        ranked.sort_by_key(|(rank, _)| *rank);
-        let mut seen = FxHashSet::default();
-        let patches = ranked.iter().map(|(_, patch)| patch).filter(|&patch| seen.insert(patch));
-        found.patches = patches.take(MAX_PATCHES).cloned().collect();
-    }
-
-    fn is_lead(&mut self, wish: &Wish) -> bool {
-        let count = self.leads_per_site.entry(wish.site).or_default();
-        let is_lead =
-            wish.is_wide() && !wish.is_open && *count < MAX_LEADS_PER_SITE && self.followed.insert(wish.key());
-        *count += u32::from(is_lead);
-        is_lead
     }
 
     /// At most `most` places where the input spells the value that the program has, and how many there are.

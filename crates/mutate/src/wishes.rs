@@ -54,6 +54,11 @@ impl Wish<'_> {
         }
     }
 
+    /// Whether its site is covered and may have no end of wanted values.
+    pub fn is_variable(&self) -> bool {
+        !self.is_constant && !self.is_open
+    }
+
     /// Whether the wanted value is one that mutation is unlikely to hit upon.
     pub fn is_wide(&self) -> bool {
         match self.operands {

@@ -21,13 +21,20 @@ fn number(bytes: u16, flags: u16, left: u64, right: u64) -> NumberComparison {
     NumberComparison { site: 0, bytes, flags, left, right }
 }
 
+fn study(replacer: &mut Replacer, probe: Probe, sites: &CoveredBelow) -> Replacements {
+    let mut found = replacer.study(probe, sites);
+    replacer.choose(&mut found, 1000);
+    found
+}
+
 fn applied(found: &Replacements, input: &[u8]) -> Vec<Vec<u8>> {
     found.candidates(input).collect()
 }
 
 #[track_caller]
 fn assert_proposes(input: &[u8], comparison: NumberComparison, wanted: &[u8]) {
-    let found = Replacer::new(1, 100).study(Probe { input, numbers: &[comparison], texts: &[] }, &CoveredBelow(1));
+    let found =
+        study(&mut Replacer::new(1, 100), Probe { input, numbers: &[comparison], texts: &[] }, &CoveredBelow(1));
     assert!(applied(&found, input).contains(&wanted.to_vec()), "{:?}", applied(&found, input));
 }
 
@@ -54,7 +61,7 @@ fn a_text_is_replaced_by_a_longer_one_and_becomes_a_token() {
     text.texts[0][..6].copy_from_slice(b"DELETE");
     text.texts[1][..3].copy_from_slice(b"GET");
     let input = b"> GET /";
-    let found = Replacer::new(1, 100).study(Probe { input, numbers: &[], texts: &[text] }, &CoveredBelow(9));
+    let found = study(&mut Replacer::new(1, 100), Probe { input, numbers: &[], texts: &[text] }, &CoveredBelow(9));
     assert!(applied(&found, input).contains(&b"> DELETE /".to_vec()));
     assert_eq!(found.tokens, [b"DELETE"]);
 }
@@ -68,6 +75,7 @@ fn a_coloured_input_singles_out_the_place() {
     let mut found = replacer.study(probe, &CoveredBelow(1));
     assert!(found.ambiguity > 100);
     replacer.refine(&mut found, &input, twin, &CoveredBelow(1));
+    replacer.choose(&mut found, 100);
     assert_eq!(applied(&found, &input), [[&[0; 100][..], &[0xef, 0xbe], &[0; 98]].concat()]);
 }
 
@@ -76,7 +84,7 @@ fn covered_comparisons_back_off() {
     let probe = Probe { input: b"AB", numbers: &[number(2, Flags::CONSTANT, 0x4142, 0x3132)], texts: &[] };
     let tries = |covered| {
         let mut replacer = Replacer::new(1, 100);
-        (0..500).filter(|_| !applied(&replacer.study(probe, &CoveredBelow(covered)), b"AB").is_empty()).count()
+        (0..500).filter(|_| !applied(&study(&mut replacer, probe, &CoveredBelow(covered)), b"AB").is_empty()).count()
     };
     assert!((2..25).contains(&tries(2)) && tries(1) > tries(2));
 }
@@ -86,16 +94,18 @@ fn the_first_input_to_match_or_miss_a_row_is_a_lead() {
     let numbers = [number(2, 0, 0x4142, 0x3132), number(2, 0, 0x4142, 0x4142)];
     let probe = Probe { input: b"AB", numbers: &numbers, texts: &[] };
     let mut replacer = Replacer::new(1, 100);
-    assert_eq!(replacer.study(probe, &CoveredBelow(2)).leads(b"AB").collect::<Vec<_>>(), [b"AC", b"12"]);
-    assert_eq!(replacer.study(probe, &CoveredBelow(2)).leads(b"AB").count(), 0);
-    assert_eq!(replacer.follow(probe, &CoveredBelow(2)).candidates(b"AB").count(), 0);
+    assert_eq!(study(&mut replacer, probe, &CoveredBelow(2)).leads(b"AB").collect::<Vec<_>>(), [b"AC", b"12"]);
+    assert_eq!(study(&mut replacer, probe, &CoveredBelow(2)).leads(b"AB").count(), 0);
+    let mut found = replacer.follow(probe, &CoveredBelow(2));
+    replacer.choose(&mut found, 100);
+    assert_eq!(found.candidates(b"AB").count(), 0);
 }
 
 #[test]
 fn a_record_grows_to_a_limit_from_a_table() {
     let input = b"\0\x02NAMEab...";
     let probe = Probe { input, numbers: &[number(4, Flags::ORDER, 2, 5)], texts: &[] };
-    let found = Replacer::new(1, 100).study(probe, &CoveredBelow(2));
+    let found = study(&mut Replacer::new(1, 100), probe, &CoveredBelow(2));
     assert!(applied(&found, input).contains(&b"\0\x05NAMEab\0\0\0...".to_vec()));
 }
 
@@ -112,7 +122,7 @@ proptest! {
             NumberComparison { site, bytes, flags, left, right: right as u64 }
         }).collect();
         let texts = [TextComparison { site: 0, lengths: lengths.map(u16::from), texts: [[0; 64], [1; 64]] }];
-        let found = Replacer::new(1, 32).study(Probe { input: &input, numbers: &numbers, texts: &texts }, &CoveredBelow(0));
+        let found = study(&mut Replacer::new(1, 32), Probe { input: &input, numbers: &numbers, texts: &texts }, &CoveredBelow(0));
         prop_assert!(applied(&found, &input).iter().all(|patched| *patched != input && patched.len() <= 32));
     }
 }
