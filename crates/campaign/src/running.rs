@@ -70,7 +70,9 @@ impl Worker<'_> {
             let room = CANDIDATES_PER_BATCH.min(campaign.runs_left()).saturating_sub(waiting.len());
             let is_new = |candidate: &_| {
                 let is_new = campaign.seen.insert(AsRef::as_ref(candidate));
-                tried.duplicates += usize::from(!is_new);
+                if !is_new {
+                    tried.duplicates += 1;
+                }
                 is_new
             };
             waiting.extend(candidates.by_ref().filter(is_new).take(room));
