@@ -99,6 +99,9 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
     if seeds.found.is_empty() && !config.seeds.is_empty() {
         seeds.warnings.push("there is no file among the seeds".into());
     }
+    if tokens.is_empty() && !config.dictionaries.is_empty() {
+        seeds.warnings.push("the dictionaries hold no token of the level that was asked for".into());
+    }
     seeds.warnings.into_iter().for_each(|warning| drop(sender.send(Message::Warning(warning))));
     let mut totals = store.status().telemetry.clone();
     for technique in config.techniques.iter().filter(|&&technique| config.uses(technique)) {
