@@ -87,6 +87,7 @@ impl Generator {
         let value = match self.rng.u8(..14) {
             0 => self.rng.u8(..3).into(),
             1 => BigUint::from(1u8) << bit,
+            2 if self.rng.bool() && width > 1 => wide::ones(width - 1),
             2 => wide::ones(width - bit) << self.rng.u32(..=bit),
             3 => wide::ones(width) - self.rng.u8(..2),
             4 => self.rng.u128(..).into(),

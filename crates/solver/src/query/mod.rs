@@ -7,7 +7,7 @@
 mod decode;
 mod encode;
 
-use unmaze_term::smtlib::{Formula, starting_values};
+use unmaze_term::smtlib::Formula;
 use unmaze_term::{Term, Terms, Walker};
 
 pub(crate) use encode::export;
@@ -105,6 +105,6 @@ impl Query {
         let Opened { terms, assignment, constraints, goal } = self.open();
         let assertions: Vec<Term> = constraints.into_iter().map(|(constraint, _)| constraint).chain([goal]).collect();
         let formula = Formula::new(&terms, &assertions, &mut Walker::default());
-        starting_values(formula.vars.iter().map(|&var| (var, var.value_in(&assignment)))) + &formula.script()
+        formula.starting_values(&terms, &assignment) + &formula.script()
     }
 }

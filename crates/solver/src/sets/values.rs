@@ -213,6 +213,10 @@ impl ValueSet {
             let gap = in_range(terms, term, self.ranges[0].1 + 1, self.ranges[1].0 - 1);
             return terms.not(gap);
         }
+        if self.is_only_bits() && self.loose_mask() != 0 {
+            let masked = terms.binary_constant(BinaryOp::And, term, self.mask);
+            return terms.binary_constant(BinaryOp::Eq, masked, self.bits);
+        }
         let mut member = Term::FALSE;
         for &(low, high) in &self.ranges {
             let inside = in_range(terms, term, low, high);

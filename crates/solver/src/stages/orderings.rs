@@ -1,5 +1,6 @@
 //! Refuting a comparison of two terms by a chain of earlier comparisons.
 
+use unmaze_term::semantics::mask;
 use unmaze_term::{BinaryOp, Node, Term, Terms};
 
 use crate::Verdict;
@@ -35,6 +36,7 @@ impl Problem<'_> {
             let atom = &self.notes.atoms[index];
             let Some((a, wanted, b)) = relation(self.terms, atom.term, &atom.values) else { continue };
             let refuted = match wanted {
+                Relation::Below { strictly: true, signed: false } if self.never_shrinks(a, b) => true,
                 Relation::Below { strictly, signed } => {
                     self.chain(b, a, signed).is_some_and(|strict| strict || strictly)
                 }
@@ -53,6 +55,23 @@ impl Problem<'_> {
             }
         }
         Verdict::Unknown
+    }
+
+    /// Whether `grown` is a sum or a multiple of `part` that cannot wrap around. Programs test for
+    /// overflow by comparing the two.
+    fn never_shrinks(&mut self, grown: Term, part: Term) -> bool {
+        let Node::Binary(op, a, b) = self.terms.node(grown) else { return false };
+        if !self.terms.is_narrow(grown) || (a != part && (b != part || op == BinaryOp::Shl)) {
+            return false;
+        }
+        let (own, other) = (self.bounds(part), self.bounds(if a == part { b } else { a }));
+        let largest = match op {
+            BinaryOp::Add => own.max.checked_add(other.max),
+            BinaryOp::Mul if other.min > 0 => own.max.checked_mul(other.max),
+            BinaryOp::Shl if other.max < 64 => own.max.checked_mul(1 << other.max),
+            _ => None,
+        };
+        largest.is_some_and(|largest| largest <= mask(self.terms.width(grown)))
     }
 
     /// The latest comparisons in scope that `term` is an operand of.

@@ -162,9 +162,10 @@ fn decoding_through_a_table() {
 #[test]
 fn each_cheap_stage_decides_a_query_that_the_others_cannot() {
     use Stage::*;
-    let cases: [(Stage, Verdict, &[&str]); 5] = [
+    let cases: [(Stage, Verdict, &[&str]); 6] = [
         (Intervals, Verdict::Unsat, &["(bvult w0 #x50000000)", "(bvugt (bvadd w0 (u b4)) #x60000000)"]),
         (Orderings, Verdict::Unsat, &["(bvule w0 w4)", "(bvule w4 w8)", "(bvugt w0 w8)"]),
+        (Orderings, Verdict::Unsat, &["(bvult w0 #x50000000)", "(bvult (bvmul w0 #x00000003) w0)"]),
         (Inversion, Verdict::Sat, &["(= (mix (bvmul (mix w0 #x0000000d) #x85ebca6b) #x00000003) #x12345678)"]),
         (Enumeration, Verdict::Unsat, &["(= (bvmul h0 h0) #x0002)"]),
         (

@@ -7,7 +7,7 @@ mod script;
 mod tokens;
 mod write;
 
-pub use script::{Check, Script, starting_values};
+pub use script::{Check, Script};
 pub use write::Formula;
 
 /// The longest script that is read, in bytes.
@@ -15,6 +15,9 @@ pub const MAX_SCRIPT_BYTES: usize = 64 << 20;
 
 /// The most parentheses that may be open at once.
 pub const MAX_NESTING: usize = 1 << 20;
+
+/// The attribute that gives constants the values to start from. Other tools ignore it.
+const STARTING_VALUES: &str = ":starting-values";
 
 /// Why a script was refused.
 #[derive(Debug, thiserror::Error)]

@@ -1,24 +1,13 @@
 //! Reading the commands of a script.
 
-use std::fmt::Write;
 use std::rc::Rc;
 
 use num_bigint::BigUint;
 
 use super::expression::{Definition, Reader};
 use super::tokens::{Expr, Tokens, shorten};
-use super::{ScriptError, Sort, Value};
+use super::{STARTING_VALUES, ScriptError, Sort, Value};
 use crate::{Term, Terms, Var, wide};
-
-/// The attribute that gives variables the values to start from. Other tools ignore it.
-const STARTING_VALUES: &str = ":starting-values";
-
-/// The command that tells [`Script`] to start the byte constants `v0`, `v1` and so on from these values.
-pub fn starting_values(values: impl Iterator<Item = (Var, u8)>) -> String {
-    let mut text = format!("(set-info {STARTING_VALUES} \"");
-    values.for_each(|(var, value)| _ = write!(text, " v{}={value}", var.0));
-    text + "\")\n"
-}
 
 /// A script in the logic QF_BV, with as much of the theory of floats as [`Formula`](super::Formula) writes.
 pub struct Script {
@@ -72,7 +61,9 @@ impl Script {
         let given: rustc_hash::FxHashMap<_, _> = starting_values.into_iter().collect();
         let mut assignment = vec![0; reader.terms.var_limit()];
         for constant in &constants {
-            assignment[constant.first.index()] = given.get(constant.name.as_str()).copied().unwrap_or(0);
+            let value = given.get(constant.name.as_str()).copied().unwrap_or(0).to_le_bytes();
+            let bytes = value.len().min(constant.width.div_ceil(8) as usize);
+            assignment[constant.first.index()..][..bytes].copy_from_slice(&value[..bytes]);
         }
         Ok(Self { terms: reader.terms, assignment, checks, constants })
     }
@@ -117,7 +108,7 @@ struct Commands<'a> {
     levels: Vec<Level>,
     checks: Vec<Check>,
     constants: Vec<Constant>,
-    starting_values: Vec<(&'a str, u8)>,
+    starting_values: Vec<(&'a str, u64)>,
 }
 
 impl Commands<'_> {

@@ -6,9 +6,9 @@ use std::ops::Range;
 use num_bigint::BigUint;
 use rustc_hash::FxHashSet;
 
-use super::Sort;
-use crate::semantics::encode_float;
-use crate::{BinaryOp, Node, Table, Term, Terms, UnaryOp, Var, Walker, check, wide};
+use super::{STARTING_VALUES, Sort};
+use crate::semantics::{encode_float, sign_bit};
+use crate::{BinaryOp, Evaluator, Node, Table, Term, Terms, UnaryOp, Var, Walker, check, wide};
 
 /// Declarations and one assertion, which says that some truth values all hold.
 pub struct Formula {
@@ -16,6 +16,8 @@ pub struct Formula {
     /// The variables that it declares, in ascending order. Variable 7 is named `v7`.
     pub vars: Vec<Var>,
     pub uses_floats: bool,
+    /// The computed floats whose bits it declares. Those of term 9 are named `b9`.
+    pub float_bits: Vec<Term>,
 }
 
 impl Formula {
@@ -47,18 +49,25 @@ impl Formula {
             writer.operand(assertion, Sort::Bool);
         }
         // The standard has no way from a float to its bits, so they are a constant that is tied to it.
-        for &term in order {
-            if writer.floats_as_bits.contains(&term) {
-                let (id, width) = (term.index(), terms.width(term));
-                let (format, nan) = (float_format(width), encode_float(f64::NAN, width));
-                let _ = writeln!(text, "(declare-fun b{id} () (_ BitVec {width}))");
-                writer.put(format_args!(
-                    "\n(ite (fp.isNaN t{id}) (= b{id} (_ bv{nan} {width})) (= t{id} ((_ to_fp {format}) b{id})))"
-                ));
-            }
+        let float_bits: Vec<Term> = order.iter().copied().filter(|term| writer.floats_as_bits.contains(term)).collect();
+        for &term in &float_bits {
+            let (id, width) = (term.index(), terms.width(term));
+            let (format, nan) = (float_format(width), encode_float(f64::NAN, width));
+            let _ = writeln!(text, "(declare-fun b{id} () (_ BitVec {width}))");
+            writer.put(format_args!(
+                "\n(ite (fp.isNaN t{id}) (= b{id} (_ bv{nan} {width})) (= t{id} ((_ to_fp {format}) b{id})))"
+            ));
         }
         let _ = writeln!(text, "(assert\n{}{})", writer.body, ")".repeat(open + 1));
-        Self { text, vars, uses_floats }
+        Self { text, vars, uses_floats, float_bits }
+    }
+
+    /// The command that tells [`Script`](super::Script) to start from the values under `assignment`.
+    pub fn starting_values(&self, terms: &Terms, assignment: &[u8]) -> String {
+        let (mut text, values) = (format!("(set-info {STARTING_VALUES} \""), Evaluator::of(terms, assignment));
+        self.vars.iter().for_each(|var| _ = write!(text, " v{}={}", var.0, var.value_in(assignment)));
+        self.float_bits.iter().for_each(|&float| _ = write!(text, " b{}={}", float.index(), values.value(float)));
+        text + "\")\n"
     }
 
     /// A whole script, which asks whether the formula can be satisfied.
@@ -68,12 +77,20 @@ impl Formula {
     }
 }
 
+/// The computed float whose sign `term` clears. As `fp.abs`, that needs none of its bits.
+fn absolute_of(terms: &Terms, term: Term) -> Option<Term> {
+    let (float, kept) = terms.with_constant(BinaryOp::And, term)?;
+    let is_computed =
+        !matches!(terms.node(float), Node::Binary(BinaryOp::And, ..)) && sort_of(terms, float) == Sort::Float;
+    (is_computed && kept == sign_bit(terms.width(term)) - 1).then_some(float)
+}
+
 /// The sort that a term's own name has.
 fn sort_of(terms: &Terms, term: Term) -> Sort {
     use UnaryOp::*;
     match terms.node(term) {
         Node::Binary(op, ..) if op.is_comparison() => Sort::Bool,
-        Node::Binary(op, ..) if op.is_float_arithmetic() => Sort::Float,
+        Node::Binary(op, ..) if op.is_float_arithmetic() || absolute_of(terms, term).is_some() => Sort::Float,
         Node::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Xor, ..) | Node::Ite(..) if terms.width(term) == 1 => {
             Sort::Bool
         }
@@ -156,6 +173,7 @@ impl Writer<'_> {
         let (width, sort) = (self.terms.width(term), sort_of(self.terms, term));
         match self.terms.node(term) {
             Node::Constant(_) | Node::WideConstant(_) | Node::Var(_) => self.operand(term, sort),
+            _ if let Some(float) = absolute_of(self.terms, term) => self.call("fp.abs", &[float], Sort::Float),
             Node::Unary(op, a) => self.unary(op, a, width),
             Node::Binary(BinaryOp::FloatUnordered, a, b) => {
                 let (a, b) = (self.reference(a, Sort::Float), self.reference(b, Sort::Float));

@@ -1,7 +1,7 @@
 //! Reading SMT-LIB: as other tools print it, as we print it, and damaged.
 
 use unmaze_term::random::Generator;
-use unmaze_term::smtlib::{Formula, MAX_NESTING, Script, starting_values};
+use unmaze_term::smtlib::{Formula, MAX_NESTING, Script};
 use unmaze_term::{Evaluator, Term, Terms, Walker};
 
 /// Whether the assertions of each check hold under the starting values.
@@ -54,12 +54,8 @@ fn what_is_written_reads_back_with_the_same_value() {
         let (mut terms, mut generator) = (Terms::new(), Generator::new(seed, 8, 1));
         let sample = generator.sample(&mut terms, 1, 3);
         let formula = Formula::new(&terms, &[sample.term], &mut Walker::default());
-        let values = formula.vars.iter().map(|&var| (var, var.value_in(&generator.assignments[0])));
-        let read_back = holding(&(starting_values(values) + &formula.script()));
-        // The bits of a computed float are constants of their own, which have no starting value.
-        if !formula.text.contains("declare-fun b") {
-            assert_eq!(read_back, [sample.values[0].bit(0)], "seed {seed}");
-        }
+        let read_back = holding(&(formula.starting_values(&terms, &generator.assignments[0]) + &formula.script()));
+        assert_eq!(read_back, [sample.values[0].bit(0)], "seed {seed}");
     }
 }
 
