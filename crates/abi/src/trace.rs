@@ -230,6 +230,7 @@ pub struct Loss {
     pub count: u32,
 }
 
+pub const HUGE_PAGE_BYTES: usize = 1 << 21;
 pub const MAX_NODES: usize = 1 << 25;
 pub const MAX_EVENTS: usize = 1 << 23;
 pub const ARENA_BYTES: usize = 1 << 27;
@@ -253,6 +254,9 @@ pub struct TraceHeader {
     pub truncated: u32,
     /// The distinct input bytes that the program read.
     pub input_bytes_read: u32,
+    /// How much of each table is on huge pages. These outlast a trace.
+    pub huge_node_bytes: u32,
+    pub huge_event_bytes: u32,
     /// If not 0, only the bytes in this many of `focus` get labels.
     pub focus_ranges: u32,
     /// Each is a first offset and an end.
@@ -278,7 +282,8 @@ impl TraceFeatures {
 }
 
 /// The shared memory that a trace is written to. Pages that are never touched cost nothing.
-#[repr(C, align(4096))]
+/// It starts on a huge page.
+#[repr(C, align(0x20_0000))]
 pub struct TraceMemory {
     pub nodes: [Node; MAX_NODES],
     pub events: [Event; MAX_EVENTS],

@@ -8,8 +8,21 @@ static MEMORY: ProcessWide<*mut Shared> = ProcessWide::new(ptr::null_mut());
 
 /// Maps the memory. Returns whether that worked.
 pub fn attach() -> bool {
-    let access = libc::PROT_READ | libc::PROT_WRITE;
-    let start = c!(libc::mmap(ptr::null_mut(), size_of::<Shared>(), access, libc::MAP_SHARED, MEMORY_FD, 0));
+    let (bytes, alignment) = (size_of::<Shared>(), align_of::<Shared>());
+    let room = c!(libc::mmap(
+        ptr::null_mut(),
+        bytes + alignment,
+        libc::PROT_NONE,
+        libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
+        -1,
+        0
+    ));
+    if room == libc::MAP_FAILED {
+        return false;
+    }
+    let (aligned, access) =
+        (room.map_addr(|address| address.next_multiple_of(alignment)), libc::PROT_READ | libc::PROT_WRITE);
+    let start = c!(libc::mmap(aligned, bytes, access, libc::MAP_SHARED | libc::MAP_FIXED, MEMORY_FD, 0));
     if start == libc::MAP_FAILED {
         return false;
     }

@@ -1,6 +1,6 @@
 //! Events, and the count of what was lost at each instruction.
 
-use super::{expression::Labelled, thread};
+use super::{expression::Labelled, pages, thread};
 use crate::{
     modules,
     shared::{atomic, shared},
@@ -61,6 +61,9 @@ fn record(kind: u16, label: Label, place: u64, context: u32) {
     let index = atomic(&mut trace.header.events).fetch_add(1, Ordering::Relaxed);
     if index < *EVENT_LIMIT.get() {
         trace.events[index as usize % MAX_EVENTS] = Event { kind, context: context as u16, label, place };
+        if index % pages::STRIDE == pages::STRIDE - 1 {
+            pages::grow(&mut trace.events, index, &mut trace.header.huge_event_bytes);
+        }
     } else {
         (trace.header.events, trace.header.truncated) = (*EVENT_LIMIT.get(), 1);
     }

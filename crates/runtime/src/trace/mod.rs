@@ -31,6 +31,7 @@ pub mod lookup;
 pub mod memory;
 pub mod nodes;
 pub mod objects;
+mod pages;
 mod range;
 pub mod shadow;
 pub mod snapshot;

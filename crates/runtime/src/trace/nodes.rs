@@ -1,19 +1,21 @@
 //! The append-only table of nodes, and the arena beside it.
 
+use super::pages;
 use crate::{
     shared::{atomic, shared},
-    sys::{self, ProcessWide},
+    sys::ProcessWide,
 };
 use core::sync::atomic::Ordering;
 use unmaze_abi::{
-    control::PAGE_BYTES,
     op::{BinaryOp, UnaryOp},
     trace::{ARENA_BYTES, Label, MAX_NODES, Node, NodeKind},
 };
 
-/// The table's pages are mapped this many nodes at a time, which costs less than a fault for each.
-const NODES_IN_A_STRIDE: u32 = 1 << 12;
-const MADV_POPULATE_WRITE: i32 = 23;
+const RECENT_SLOTS: usize = 1 << 12;
+
+/// Nodes by a hash of their fields. Parsers go over the same bytes again and again, and a new node
+/// costs far more in fresh memory than a look here does.
+static RECENT: ProcessWide<[Label; RECENT_SLOTS]> = ProcessWide::new([Label::CONCRETE; RECENT_SLOTS]);
 
 /// Our own copies of the limits, out of the program's easy reach.
 static NODE_LIMIT: ProcessWide<u32> = ProcessWide::new(0);
@@ -39,7 +41,7 @@ pub fn make(kind: NodeKind, op: u8, width: u32, a: Label, rest: u64, value: u64)
         return overflow();
     }
     trace.nodes[index as usize % MAX_NODES] = Node { kind: kind as u8, op, width: width as u16, a, rest, value };
-    if index.is_multiple_of(NODES_IN_A_STRIDE) { map_ahead(index) } else { Label(index) }
+    if index.is_multiple_of(pages::STRIDE) { grow(index) } else { Label(index) }
 }
 
 #[cold]
@@ -50,11 +52,25 @@ fn overflow() -> Label {
 }
 
 #[cold]
-fn map_ahead(index: u32) -> Label {
-    const { assert!((NODES_IN_A_STRIDE as usize * size_of::<Node>()).is_multiple_of(PAGE_BYTES)) };
-    let stride = &mut shared().trace.nodes[index as usize..][..NODES_IN_A_STRIDE as usize];
-    sys::keeping_errno(|| c!(libc::madvise(stride.as_mut_ptr().cast(), size_of_val(stride), MADV_POPULATE_WRITE)));
+fn grow(index: u32) -> Label {
+    let trace = &mut shared().trace;
+    pages::grow(&mut trace.nodes, index, &mut trace.header.huge_node_bytes);
     Label(index)
+}
+
+/// As [`make`], but an equal node that was made lately serves again.
+#[inline(always)]
+fn intern(kind: NodeKind, op: u8, width: u32, a: Label, rest: u64, value: u64) -> Label {
+    let hash = (rest.rotate_left(32) ^ u64::from(a.0) << 6 ^ u64::from(op)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let slot = &mut RECENT.get()[(hash >> 52) as usize];
+    let known = *slot;
+    // A node that is older than its operand cannot be it, which spares a read of cold memory.
+    if known > a && *get(known) == (Node { kind: kind as u8, op, width: width as u16, a, rest, value }) {
+        return known;
+    }
+    let label = make(kind, op, width, a, rest, value);
+    *slot = label;
+    label
 }
 
 /// Reserves bytes of the arena, from a multiple of eight, and gives their offset with them.
@@ -92,7 +108,7 @@ pub fn or_constant(label: Label, width: u32, value: u64) -> Label {
 
 #[inline]
 pub fn unary(op: UnaryOp, width: u32, a: Label, value: u64) -> Label {
-    if a.is_concrete() { a } else { make(NodeKind::Unary, op as u8, width, a, 0, value) }
+    if a.is_concrete() { a } else { intern(NodeKind::Unary, op as u8, width, a, 0, value) }
 }
 
 /// Operands of at most 64 bits, each as its label and its value.
@@ -100,9 +116,9 @@ pub fn unary(op: UnaryOp, width: u32, a: Label, value: u64) -> Label {
 pub fn binary(op: BinaryOp, width: u32, (a, left): (Label, u64), (b, right): (Label, u64), value: u64) -> Label {
     match (a.is_concrete(), b.is_concrete()) {
         (true, true) => Label::CONCRETE,
-        (false, true) => make(NodeKind::BinaryWithRight, op as u8, width, a, right, value),
-        (true, false) => make(NodeKind::BinaryWithLeft, op as u8, width, b, left, value),
-        (false, false) => make(NodeKind::Binary, op as u8, width, a, Node::pair(b, Label::CONCRETE), value),
+        (false, true) => intern(NodeKind::BinaryWithRight, op as u8, width, a, right, value),
+        (true, false) => intern(NodeKind::BinaryWithLeft, op as u8, width, b, left, value),
+        (false, false) => intern(NodeKind::Binary, op as u8, width, a, Node::pair(b, Label::CONCRETE), value),
     }
 }
 
@@ -122,7 +138,7 @@ pub fn extract(a: Label, lowest: u32, width: u32, value: u64) -> Label {
             return whole.a;
         }
     }
-    make(NodeKind::Extract, 0, width, a, lowest.into(), value)
+    intern(NodeKind::Extract, 0, width, a, lowest.into(), value)
 }
 
 /// Arms of at most 64 bits, each as its label and its value.
