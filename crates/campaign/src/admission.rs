@@ -119,6 +119,7 @@ impl Worker<'_> {
                 standing: corpus.favourites.enter(&campaign.coverage, &run.hits, input.len(), run.duration),
                 trimmed: OnceLock::new(),
                 hints: OnceLock::new(),
+                is_traced: false.into(),
                 inherited_hints: parent.map(|parent| parent.hints().clone()).unwrap_or_default(),
             });
             corpus.entries.push(entry.clone());

@@ -6,7 +6,7 @@ use crate::{
 use std::{
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+        atomic::{AtomicU64, Ordering::Relaxed},
     },
     time::{Duration, Instant},
 };
@@ -34,14 +34,15 @@ pub(crate) struct Campaign {
     pub version: AtomicU64,
     pub seen: Seen,
     pub frontier: Mutex<Frontier<Witness>>,
-    /// The entries that have been traced, and the goals on covered sides that have been solved.
+    /// The goals on covered sides that have been solved.
     pub tried: Tried,
     pub findings: Mutex<Registry>,
     pub loading: Loading,
 
     /// The executions since this start.
     pub executions: AtomicU64,
-    pub idle_workers: AtomicUsize,
+    /// For each worker that has nothing to do, one more than the version that it has seen.
+    pub idle_at: Vec<AtomicU64>,
     /// The counters that workers have handed in, and those of earlier runs.
     pub totals: Mutex<Telemetry>,
     /// The same for the solvers, since this start.

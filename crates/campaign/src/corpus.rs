@@ -3,7 +3,10 @@
 use crate::Technique;
 use std::{
     collections::BinaryHeap,
-    sync::{Arc, OnceLock},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 use unmaze_abi::control::Hit;
@@ -33,12 +36,18 @@ pub(crate) struct Entry {
     /// What it compares, once it has been probed. Until then its parent's hints serve.
     pub hints: OnceLock<Arc<Hints>>,
     pub inherited_hints: Arc<Hints>,
+    pub is_traced: AtomicBool,
 }
 
 impl Entry {
     /// What its admission is worth to the schedulers.
     pub fn gain(&self) -> f64 {
         if self.novelty.edges > 0 { 1.0 } else { BUCKET_GAIN }
+    }
+
+    /// Whether the caller is the first to want its trace.
+    pub fn claim_trace(&self) -> bool {
+        !self.is_traced.swap(true, Ordering::Relaxed)
     }
 
     pub fn hints(&self) -> &Arc<Hints> {

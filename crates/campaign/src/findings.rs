@@ -184,7 +184,9 @@ impl Worker<'_> {
                 Some(Finding { kind, state, summary, stack, signal, output, signature, .. }) => {
                     Finding { kind, state, summary, stack, signal, output, signature, ..old.clone() }
                 }
-                None if is_rebuilt => Finding { state: FindingState::Fixed, ..old.clone() },
+                None if is_rebuilt && old.state == FindingState::Open => {
+                    Finding { state: FindingState::Fixed, ..old.clone() }
+                }
                 None => continue,
             };
             if now != *old {

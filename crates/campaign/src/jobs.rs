@@ -2,7 +2,6 @@
 
 use crate::corpus::{Backlog, Entry};
 use std::{collections::VecDeque, sync::Arc};
-use unmaze_search::EntryIndex;
 
 /// The pool holds this many bytes, counting this much more for each input.
 const POOL_BYTES: usize = 16 << 20;
@@ -31,11 +30,6 @@ impl Job {
     pub fn input(&self) -> &[u8] {
         self.solution.as_deref().unwrap_or(&self.entry.bytes)
     }
-}
-
-/// The key under which the tracing of an entry is done once.
-pub(crate) fn tracing_key(entry: EntryIndex) -> u64 {
-    u64::from(entry.0 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(31)
 }
 
 #[derive(Default)]

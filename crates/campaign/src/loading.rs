@@ -15,7 +15,7 @@ use std::{
     thread,
     time::{Duration, Instant},
 };
-use unmaze_runner::TraceOptions;
+use unmaze_runner::{Outcome, TraceOptions};
 use unmaze_store::{InputRecord, Resumed};
 
 const FILES_PER_BATCH: usize = 32;
@@ -118,14 +118,18 @@ impl Worker<'_> {
         let limits = campaign.limits(campaign.config.timeout);
         let mut path = None;
         for sample in &samples {
-            match self.observe(&[sample], &limits, UNHURRIED)?.pop() {
-                Some(Ok(run)) if path.as_ref().is_none_or(|path| *path == run.hits) => path = Some(run.hits),
-                _ => return Ok(()),
+            let run = self.observe(&[sample], &limits, UNHURRIED)?.pop().map(|run| run.map(|run| run.hits));
+            // One that is given no path often dies of that, the same way each time.
+            let is_uniform =
+                matches!(run, Some(Ok(_) | Err(Outcome::Crashed(_)))) && path.as_ref().is_none_or(|path| *path == run);
+            if !is_uniform {
+                return Ok(());
             }
+            path = Some(run);
         }
         self.count_executions(1);
         let trace = self.runner.trace(FIRST_INPUT, &TraceOptions::default(), &limits)?;
-        if trace.input_touched() || !trace.outcome.is_normal() {
+        if trace.input_touched() || trace.is_truncated() {
             return Ok(());
         }
         let program = campaign.config.program.clone();
@@ -149,7 +153,14 @@ impl Worker<'_> {
                 origin.technique = Technique::named(&record.technique).unwrap_or(Technique::Seed);
                 origin.stored_as = Some(record.id);
             }
-            None => bytes.truncate(max_length),
+            None if bytes.len() > max_length => {
+                self.warn(format!(
+                    "only the first {max_length} bytes of {} are used, as --max-len asks",
+                    path.display()
+                ));
+                bytes.truncate(max_length);
+            }
+            None => {}
         }
         Some((bytes, origin))
     }
@@ -177,7 +188,7 @@ impl Worker<'_> {
             self.catch_up()?;
         }
         if self.entries.is_empty() {
-            self.warn("every input so far crashes, hangs or is rejected; searching for one that does not".into());
+            self.warn("every input so far crashes, hangs or is rejected; searching for one that does not (if the program is only slow, raise --timeout)".into());
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use crate::{
     Technique,
     corpus::{Observation, Origin},
     error::Halt,
-    jobs::{Job, tracing_key},
+    jobs::Job,
     one_path,
     worker::Worker,
 };
@@ -69,7 +69,9 @@ impl Worker<'_> {
                     }
                     Err(outcome) => {
                         timeouts += usize::from(outcome == Outcome::TimedOut);
-                        self.handle_fault(&proposal.input, &outcome, &[], timeout, &origin)?;
+                        // The side that it aims at may be what is slow, and then it is worth a longer limit.
+                        let news = proposal.goal.edge().map(|edge| Hit::new(edge, 1));
+                        self.handle_fault(&proposal.input, &outcome, news.as_slice(), timeout, &origin)?;
                     }
                 }
             }
@@ -115,7 +117,7 @@ impl Worker<'_> {
         let news = campaign.coverage.novelty(&run.hits).hits;
         if let Some(entry) = self.consider(&proposal.input, &news, origin)? {
             self.tally.funnel.add("admitted", 1);
-            if campaign.tried.insert(tracing_key(entry.index)) {
+            if entry.claim_trace() {
                 self.jobs.follow_ups.push(Job::of(entry, first_event));
             }
         } else if proposal.is_exact && (is_flipped || goal.aim == Aim::Change) && campaign.config.uses(Technique::Paths)

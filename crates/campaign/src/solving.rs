@@ -9,7 +9,7 @@ use crate::{
     Technique,
     campaign::{Campaign, lock},
     error::Halt,
-    jobs::{Job, tracing_key},
+    jobs::Job,
     recording,
     solutions::Proposal,
     worker::Worker,
@@ -67,6 +67,12 @@ struct Progress {
     too_hard: Option<Goal>,
 }
 
+impl Progress {
+    fn keep_for_retry(&mut self, goal: &Goal) {
+        self.too_hard = self.too_hard.or(Some(*goal).filter(|_| self.solved == 0));
+    }
+}
+
 impl Worker<'_> {
     pub fn has_solving_work(&self, technique: Technique) -> bool {
         let jobs = &self.jobs;
@@ -83,7 +89,7 @@ impl Worker<'_> {
     pub fn solve_next_entry(&mut self) -> Result<(), Halt> {
         let job = self.jobs.follow_ups.pop().or_else(|| {
             let untraced = std::iter::from_fn(|| self.jobs.to_trace.pop())
-                .find(|&index| self.campaign.tried.insert(tracing_key(index)));
+                .find(|&index| self.entries[index.0 as usize].claim_trace());
             Some(Job::of(self.entries[untraced?.0 as usize].clone(), 0))
         });
         job.map_or(Ok(()), |job| self.solve_path(Technique::Concolic, &job))
@@ -190,12 +196,14 @@ impl Worker<'_> {
                 || progress.as_ref().is_some_and(|progress| progress.solved >= SOLUTIONS_OF_AN_OPEN_GOAL)
             {
                 self.tally.funnel.add("skipped_for_budget", 1);
+                // Late goals would otherwise be passed over in every trace of a long path.
+                progress.into_iter().for_each(|progress| progress.keep_for_retry(goal));
                 continue;
             }
             let budget = if progress.is_some() { Budget::CHEAP } else { Budget::CHEAP.exact_only() };
             match (self.solve_goal(&recording, goal, budget, &mut proposals), progress) {
                 (Verdict::Sat, Some(progress)) => progress.solved += 1,
-                (Verdict::Unknown, Some(progress)) => progress.too_hard = progress.too_hard.or(Some(*goal)),
+                (Verdict::Unknown, Some(progress)) => progress.keep_for_retry(goal),
                 _ => {}
             }
         }
@@ -254,7 +262,10 @@ impl Worker<'_> {
             .map(|&key| (key, Progress::default()))
             .collect();
         drop(frontier);
-        chosen.retain(|goal| claimed.contains_key(&goal.key) || !visits.contains_key(&goal.key));
+        // A goal that has backed off still gets one try on each path that was made on purpose.
+        let is_new_here =
+            |goal: &Goal| job.solution.is_some() && goal.visit == 0 && campaign.tried.insert(goal.key_on_path());
+        chosen.retain(|goal| claimed.contains_key(&goal.key) || !visits.contains_key(&goal.key) || is_new_here(goal));
         self.tally.funnel.add("seen", seen);
         self.tally.funnel.add("skipped_as_covered", seen - wanted);
         self.tally.funnel.add("skipped_as_claimed", wanted - chosen.len());

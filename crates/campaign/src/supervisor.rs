@@ -11,6 +11,7 @@ use crate::{
     worker::Worker,
 };
 use std::{
+    panic::{self, AssertUnwindSafe},
     sync::{
         Arc, Mutex,
         mpsc::{self, Receiver, RecvTimeoutError, Sender},
@@ -19,7 +20,7 @@ use std::{
     time::{Duration, Instant},
 };
 use unmaze_program::Program;
-use unmaze_runner::{Stop, Target};
+use unmaze_runner::Target;
 use unmaze_store::{Finding, InputRecord, Session, Status, Store};
 
 const COMMIT_PERIOD: Duration = Duration::from_secs(1);
@@ -125,7 +126,7 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
         findings: Mutex::new(Registry::new(&store.status().findings)),
         loading: Loading::new(resumed, seeds.found, config.jobs),
         executions: Default::default(),
-        idle_workers: Default::default(),
+        idle_at: (0..config.jobs).map(|_| 0.into()).collect(),
         totals: Mutex::new(totals),
         config,
     };
@@ -133,19 +134,9 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
 }
 
 fn work(campaign: &Campaign, number: usize, sender: Sender<Message>) {
-    /// The others must not wait for a worker that has panicked.
-    struct StopOnPanic<'a>(&'a Stop);
-
-    impl Drop for StopOnPanic<'_> {
-        fn drop(&mut self) {
-            if thread::panicking() {
-                self.0.raise();
-            }
-        }
-    }
-
-    let _guard = StopOnPanic(&campaign.stop);
-    if let Err(Halt::Failed(error)) = Worker::start(campaign, number, sender.clone()).and_then(Worker::run) {
+    // After a panic the store is still closed, and the others do not wait for this worker.
+    let run = AssertUnwindSafe(|| Worker::start(campaign, number, sender.clone()).and_then(Worker::run));
+    if let Err(Halt::Failed(error)) = panic::catch_unwind(run).unwrap_or(Err(CampaignError::Panic.into())) {
         let _ = sender.send(Message::Failed(error));
         campaign.stop.raise();
     }

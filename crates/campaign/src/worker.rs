@@ -196,13 +196,14 @@ impl<'c> Worker<'c> {
     /// Ends the campaign if no worker has anything left to do.
     fn wait_for_work(&mut self) -> Result<(), Halt> {
         let campaign = self.campaign;
-        if campaign.idle_workers.fetch_add(1, Relaxed) + 1 == campaign.config.jobs {
+        campaign.idle_at[self.number].store(self.caught_up.version + 1, Relaxed);
+        if campaign.idle_at.iter().all(|seen| seen.load(Relaxed) == campaign.version.load(Relaxed) + 1) {
             self.examine_last_suspects()?;
             self.warn("the techniques that are switched on have nothing left to try".into());
             campaign.stop.raise();
         }
         thread::sleep(IDLE_PAUSE);
-        campaign.idle_workers.fetch_sub(1, Relaxed);
+        campaign.idle_at[self.number].store(0, Relaxed);
         Ok(())
     }
 

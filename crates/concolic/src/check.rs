@@ -13,12 +13,20 @@ pub struct Mismatch {
     pub description: String,
 }
 
-/// Evaluates every node. Returns how many are wrong, and the first `described` of those.
-pub fn mismatches(recording: &Recording, described: usize) -> (usize, Vec<Mismatch>) {
+/// Evaluates every node. Returns how many are wrong, and the first `described` of those,
+/// unless it `should_stop` before the end.
+pub fn mismatches(
+    recording: &Recording,
+    described: usize,
+    should_stop: impl Fn() -> bool,
+) -> Option<(usize, Vec<Mismatch>)> {
     let (mut lowering, mut evaluator) = (Lowering::default(), Evaluator::default());
     let assignment = variables::assignment(recording.input);
     let (mut count, mut first) = (0, Vec::new());
     for label in (1..recording.nodes.len() as u32).map(Label) {
+        if label.0.is_multiple_of(crate::STEPS_BETWEEN_STOPS) && should_stop() {
+            return None;
+        }
         let Some((kind, node)) = recording.node(label).filter(|&(kind, _)| kind != NodeKind::Bytes) else { continue };
         let term = lowering.term(recording, label);
         lowering.assumptions.clear();
@@ -40,5 +48,5 @@ pub fn mismatches(recording: &Recording, described: usize) -> (usize, Vec<Mismat
             first.push(Mismatch { label, description });
         }
     }
-    (count, first)
+    Some((count, first))
 }

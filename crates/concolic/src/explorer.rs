@@ -2,6 +2,7 @@
 
 use crate::{Aim, Goal, Recording, Switches, bounds, checksums, goals::Branch, lowering::Lowering, variables};
 use rustc_hash::FxHashSet;
+use std::sync::Arc;
 use unmaze_abi::{
     table::SiteKind,
     trace::{Event, EventKind},
@@ -36,6 +37,7 @@ pub struct Explorer {
     repairs_checksums: bool,
     resizes: bool,
     max_length: usize,
+    should_stop: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
     /// For each event that has been followed, the end of the constraints before it.
     marks: Vec<Mark>,
     /// The sites at which a checksum has been seen to agree, on any path.
@@ -47,6 +49,7 @@ impl Explorer {
     /// No solution grows past `max_length`.
     pub fn new(switches: &Switches, config: Config, max_length: usize) -> Self {
         Self {
+            should_stop: config.should_stop.clone(),
             solver: Solver::new(Config { disabled: switches.disabled_stages.clone(), ..config }),
             lowering: Lowering::default(),
             repairs_checksums: switches.repairs_checksums,
@@ -95,14 +98,13 @@ impl Explorer {
         self.path_has_checksum
     }
 
-    /// The events whose constraints have been built.
-    pub fn events_followed(&self) -> usize {
-        self.marks.len()
-    }
-
-    /// Builds the constraints of the events before `end`.
-    pub fn follow(&mut self, recording: &Recording, program: &Program, end: usize) {
+    /// Builds the constraints of the events before `end`, unless it is told to stop.
+    fn follow(&mut self, recording: &Recording, program: &Program, end: usize) -> Option<()> {
         for index in self.marks.len()..end.min(recording.events.len()) {
+            let is_time_to_ask = (index as u32 + 1).is_multiple_of(crate::STEPS_BETWEEN_STOPS);
+            if is_time_to_ask && self.should_stop.as_ref().is_some_and(|should_stop| should_stop()) {
+                return None;
+            }
             let held = self.constraint(recording, program, index);
             self.marks.push(self.solver.mark());
             match held {
@@ -111,6 +113,7 @@ impl Explorer {
                 None => continue,
             };
         }
+        Some(())
     }
 
     /// The term of an event's label. What that takes for granted joins the path.
@@ -152,7 +155,7 @@ impl Explorer {
     /// The term of a goal's event, and the constraints before that.
     fn locate(&mut self, recording: &Recording, program: &Program, goal: &Goal) -> Option<(Term, Mark)> {
         let index = goal.event as usize;
-        self.follow(recording, program, index);
+        self.follow(recording, program, index)?;
         let term = self.event_term(recording, index)?;
         Some((term, if index < self.marks.len() { self.marks[index] } else { self.solver.mark() }))
     }

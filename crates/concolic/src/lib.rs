@@ -22,3 +22,6 @@ pub use explorer::{Explorer, Solution};
 pub use goals::{Aim, Goal};
 pub use recording::Recording;
 pub use switches::{Switch, Switches};
+
+/// Work on a long trace asks whether to stop after this many nodes or events.
+const STEPS_BETWEEN_STOPS: u32 = 1 << 12;

@@ -8,6 +8,7 @@ use std::{
     path::Path,
     time::{Duration, Instant},
 };
+use unmaze_store::{Finding, FindingState};
 
 const MAX_JOBS: i64 = 4096;
 
@@ -53,6 +54,31 @@ pub struct Seed {
 impl Seed {
     pub fn value(&self) -> u64 {
         self.seed.unwrap_or(self.drawn.into())
+    }
+}
+
+// Shared flags that a script may give to a command that has one job and makes no random choice.
+#[derive(clap::Args, Clone, Debug)]
+pub struct Idle {
+    #[arg(short, long, hide = true)]
+    jobs: Option<u16>,
+    #[arg(long, hide = true)]
+    seed: Option<u64>,
+}
+
+#[derive(clap::Args, Clone, Debug)]
+pub struct FailOn {
+    /// The kinds of finding that give exit status 1 [default: all but timeout]
+    #[arg(long, value_name = "KIND,..", value_delimiter = ',', value_parser = ["crash", "sanitizer", "oom", "timeout"])]
+    fail_on: Vec<String>,
+}
+
+impl FailOn {
+    pub fn counts(&self, finding: &Finding) -> bool {
+        if self.fail_on.is_empty() {
+            return finding.fails_campaign();
+        }
+        finding.state != FindingState::Fixed && self.fail_on.contains(&finding.kind)
     }
 }
 

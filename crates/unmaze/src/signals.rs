@@ -5,6 +5,9 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use unmaze_runner::Stop;
 
 pub fn stop_on_signals(stop: &Stop) -> anyhow::Result<()> {
+    // A second Ctrl-C does not wait. It is registered first, so that it sees the flag as it was.
+    signal_hook::flag::register_conditional_shutdown(SIGINT, 128 + SIGINT, stop.flag())
+        .context("cannot handle signals")?;
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         // Under `nohup`, a hang-up must stay ignored.
         if signal != SIGHUP || !is_ignored(signal) {

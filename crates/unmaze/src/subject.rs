@@ -89,7 +89,7 @@ impl Subject {
         for module in target.modules() {
             self.program.add_module(&module.path, module.first_edge, module.edges)?;
         }
-        if !trace.input_touched() && trace.outcome.is_normal() {
+        if !trace.input_touched() && !trace.is_truncated() {
             let unread =
                 if target.takes_path() { CampaignError::InputFileUnread } else { CampaignError::StandardInputUnread };
             bail!(unread(target.program().into()));

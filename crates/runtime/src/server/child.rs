@@ -17,6 +17,9 @@ const NANOS_TO_FILL_MEMORY: u64 = 500_000;
 /// Whether this process was forked by the harness, and not by the server.
 static IS_HARNESS_FORK: ProcessWide<bool> = ProcessWide::new(false);
 
+/// Whether the harness has forked. What it leaves behind is reaped only once this process is gone.
+static HAS_FORKED: ProcessWide<bool> = ProcessWide::new(false);
+
 /// Gives up the server's descriptors.
 pub fn detach(request: &Request) {
     if request.flags & RequestFlags::CAPTURE != 0 {
@@ -40,7 +43,10 @@ pub fn run_harness(test_one: TestOne, mut request: Request, mut first: u32, is_i
     extern "C" fn note_fork() {
         *IS_HARNESS_FORK.get() = true;
     }
-    c!(libc::pthread_atfork(None, None, Some(note_fork)));
+    extern "C" fn note_child() {
+        *HAS_FORKED.get() = true;
+    }
+    c!(libc::pthread_atfork(None, Some(note_child), Some(note_fork)));
     loop {
         let is_sound = run_entries(test_one, &request, first);
         atomic(&mut shared().progress.resting).store(1, Ordering::Release);
@@ -82,8 +88,9 @@ fn run_entries(test_one: TestOne, request: &Request, first: u32) -> bool {
         };
         record(request, entry, ending, 0, now - started);
         atomic(&mut shared().progress.current).store(entry + 1, Ordering::Release);
-        if is_bloated || !may_go_on(now, deadline) {
-            return !is_bloated && shared().progress.is_intact();
+        let is_spent = is_bloated || *HAS_FORKED.get() && super::supervisor::has_children();
+        if is_spent || !may_go_on(now, deadline) {
+            return !is_spent && shared().progress.is_intact();
         }
         started = now;
     }

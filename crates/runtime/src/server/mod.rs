@@ -161,6 +161,7 @@ impl Server {
                     *finished = current.clamp(first + 1, end);
                     let executions = earlier + u64::from(*finished - first);
                     self.resting = Some((child, executions));
+                    self.supervisor.end_strays(Some(child));
                     // Leaks must not add up to the limit, or an innocent input would get the blame.
                     if executions >= EXECUTIONS_IN_A_CHILD || peak_bytes > request.memory_bytes / 2 {
                         self.retire_child();

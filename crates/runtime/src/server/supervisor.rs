@@ -40,6 +40,12 @@ fn each_child(visit: impl FnMut(pid_t)) {
         .for_each(visit);
 }
 
+/// Whether this process has a child, running or not yet reaped.
+pub fn has_children() -> bool {
+    let (mut info, options) = (sys::blank(), libc::WEXITED | libc::WNOHANG | libc::WNOWAIT | libc::__WALL);
+    c!(kernel::waitid(libc::P_ALL, 0, &mut info, options)) == 0
+}
+
 /// Kills and reaps a child.
 pub fn end(child: pid_t) {
     c!(kernel::kill(child, libc::SIGKILL));
@@ -149,9 +155,7 @@ impl Supervisor {
 
     /// Ends the processes that a child left running, and those that they started.
     pub fn end_strays(&self, resting: Option<pid_t>) {
-        let mut info: libc::siginfo_t = sys::blank();
-        let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT | libc::__WALL;
-        let mut may_have_children = c!(kernel::waitid(libc::P_ALL, 0, &mut info, options)) == 0;
+        let mut may_have_children = has_children();
         while core::mem::take(&mut may_have_children) {
             each_child(|child| {
                 if Some(child) != resting && !self.helpers.contains(&child) {

@@ -41,6 +41,8 @@ pub struct Arguments {
     #[arg(long)]
     stop_on_crash: bool,
     #[command(flatten)]
+    fail_on: flags::FailOn,
+    #[command(flatten)]
     jobs: flags::Jobs,
     #[command(flatten)]
     seed: flags::Seed,
@@ -73,7 +75,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     let mut display = Display { is_terminal: io::stderr().is_terminal(), ..Display::default() };
     let ended = unmaze_campaign::run(config, &mut |event| display.show(event));
     display.clear();
-    super::status::print(&ended?, arguments.json.json)
+    super::status::print(&ended?, arguments.json.json, &arguments.fail_on)
 }
 
 fn configure(arguments: &Arguments) -> anyhow::Result<Config> {

@@ -26,6 +26,8 @@ pub struct Arguments {
     #[command(flatten)]
     json: flags::Json,
     #[command(flatten)]
+    _idle: flags::Idle,
+    #[command(flatten)]
     target: flags::TargetCommand,
 }
 
@@ -41,7 +43,9 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     // An input that a campaign has admitted must not become a hang on a slower machine.
     let timeout = arguments.limits.timeout.unwrap_or(10 * DEFAULT_TIMEOUT);
     let limits = Limits { timeout, memory: arguments.limits.memory, isolate: true };
-    let mut runner = Runner::start(&target, Stop::new(arguments.time.deadline()))?;
+    let stop = Stop::new(arguments.time.deadline());
+    crate::signals::stop_on_signals(&stop)?;
+    let mut runner = Runner::start(&target, stop)?;
     let (mut results, mut faults) = (Vec::new(), 0);
     for (path, _) in &files.found {
         let input = inputs::read(path, MAX_INPUT_BYTES).with_context(|| format!("cannot read {}", path.display()))?;
@@ -71,7 +75,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     } else if results.len() != 1 {
         say!("{faults} of {} inputs failed", results.len());
     }
-    ensure!(left == 0 || faults > 0, "--time ran out with {left} inputs not yet run");
+    ensure!(left == 0 || faults > 0, "stopped with {left} inputs not yet run");
     Ok(if faults > 0 { Status::Finding } else { Status::Clean })
 }
 

@@ -27,6 +27,9 @@ use unmaze_solver::Statistics;
 const SLOWDOWN: u32 = 4;
 const TIMEOUT_FLOOR: Duration = Duration::from_millis(100);
 
+/// Each job builds the terms of the whole path, so a long one gets fewer jobs.
+const MAX_NODES_IN_ALL_JOBS: usize = 1 << 24;
+
 /// Flip the branches of one input's path, with no random mutation, and write a file for each
 #[derive(clap::Args)]
 #[command(override_usage = "unmaze solve [OPTIONS] -i INPUT -o DIR -- PROG [ARGS]")]
@@ -95,7 +98,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     let settings = Settings {
         program: &subject.program,
         switches,
-        jobs: arguments.jobs.count(),
+        jobs: arguments.jobs.count().min(MAX_NODES_IN_ALL_JOBS / recording.nodes.len().max(1)).max(1),
         seed,
         max_length: DEFAULT_MAX_LENGTH,
         exports_queries: arguments.dump_queries.is_some(),
@@ -163,14 +166,14 @@ impl Judge<'_> {
         Ok(())
     }
 
-    /// Repairs and runs a solution, unless its side has been taken already.
+    /// Repairs a solution, and runs it unless its side has been taken already.
     fn examine(&mut self, goal: &Goal, input: &mut Vec<u8>) -> Result<Option<Outcome>, RunnerError> {
-        if goal.edge().is_some_and(|edge| self.taken.contains(&edge)) {
-            return Ok(None);
-        }
         if let Some(repairer) = &mut self.repairer {
             self.repaired +=
                 usize::from(one_path::repair(repairer, &mut self.runner, input, (&self.options, &self.limits))?.1);
+        }
+        if goal.edge().is_some_and(|edge| self.taken.contains(&edge)) {
+            return Ok(None);
         }
         let mut batch = Batch::default();
         batch.push(input);

@@ -2,7 +2,6 @@
 
 use crate::{Status, flags, terminal};
 use std::path::PathBuf;
-use unmaze_store::Finding;
 
 /// Show the figures and findings of a running or finished campaign
 #[derive(clap::Args)]
@@ -12,18 +11,20 @@ pub struct Arguments {
     out: PathBuf,
     #[command(flatten)]
     json: flags::Json,
+    #[command(flatten)]
+    fail_on: flags::FailOn,
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
-    print(&unmaze_store::read_status(&arguments.out)?, arguments.json.json)
+    print(&unmaze_store::read_status(&arguments.out)?, arguments.json.json, &arguments.fail_on)
 }
 
 /// Prints a campaign's status, and returns the exit status that it calls for.
-pub fn print(status: &unmaze_store::Status, as_json: bool) -> anyhow::Result<Status> {
+pub fn print(status: &unmaze_store::Status, as_json: bool, fail_on: &flags::FailOn) -> anyhow::Result<Status> {
     if as_json {
         terminal::print_json(status)?;
     } else {
         say!("{}", terminal::safe_lines(&unmaze_report::summary(status)));
     }
-    Ok(if status.findings.iter().any(Finding::fails_campaign) { Status::Finding } else { Status::Clean })
+    Ok(if status.findings.iter().any(|finding| fail_on.counts(finding)) { Status::Finding } else { Status::Clean })
 }

@@ -5,6 +5,7 @@ use crate::{
     subject::{self, Subject},
     terminal::{self, safe},
 };
+use anyhow::Context;
 use serde_json::json;
 use std::fmt::Write;
 use unmaze_abi::table::{Merged, SiteKind};
@@ -27,13 +28,16 @@ pub struct Arguments {
     check: bool,
     #[command(flatten)]
     subject: subject::Arguments,
+    #[command(flatten)]
+    _idle: crate::flags::Idle,
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     let mut subject = Subject::start(&arguments.subject)?;
     let trace = subject.trace()?;
     let recording = recording(&subject.input, &trace);
-    let mismatches = arguments.check.then(|| unmaze_concolic::mismatches(&recording, MISMATCHES_SHOWN));
+    let check = || unmaze_concolic::mismatches(&recording, MISMATCHES_SHOWN, || subject.stop.is_raised());
+    let mismatches = arguments.check.then(|| check().context("stopped before every node was checked")).transpose()?;
     for mismatch in mismatches.iter().flat_map(|(_, first)| first) {
         warning!("node {}: {}", mismatch.label.0, mismatch.description);
     }

@@ -61,6 +61,7 @@ fn a_hang_is_confirmed_once_and_does_not_fail_the_campaign() {
         assert_eq!(findings(&run.json()), ["open, timeout, ran past its time limit, spin"]);
         assert!(run.stderr.contains("unmaze replay --timeout 30ms "));
         assert_eq!((subject.contents("hangs")[0][0], subject.contents("crashes").len()), (b'h', 0));
+        subject.scratch.unmaze(&["status", "out", "--fail-on", "timeout"]).expect_status(1);
     }
 }
 

@@ -25,6 +25,7 @@ fn a_program_that_never_reads_its_input() {
     };
     let opens = "return n < 2 || getc(fopen(a[1], \"r\"));";
     fuzz("opens.c", opens, &[]).expect_refusal(&["never reads its standard input", "put @@"]);
+    fuzz("careless.c", "return getc(fopen(a[1], \"r\"));", &[]).expect_refusal(&["put @@"]);
     fuzz("pipe.c", "return getchar();", &["@@"]).expect_refusal(&["never opens the file", "leave @@ out"]);
     fuzz("quiet.c", "return getchar();", &[]).expect_status(0);
     // A raw system call is hidden from the trace, but coverage shows that the input arrives.
