@@ -18,6 +18,9 @@ const DENSE_VISITS: u32 = 64;
 const SMT_BUDGETS: [Duration; 3] = [Duration::from_millis(25), Duration::from_millis(400), Duration::from_secs(5)];
 /// With each budget, a place gets this many queries.
 const SMT_QUERIES_FOR_A_PLACE: u32 = 4;
+/// The first few solutions of a place come with others, which go different ways behind the branch.
+const VARIED_SOLUTIONS_OF_A_PLACE: u32 = 3;
+const VARIATIONS: usize = 6;
 /// An input can have this many checksums put right.
 const MOST_REPAIRS: usize = 8;
 
@@ -103,7 +106,7 @@ fn solve_share(
     let mut explorer = explorer(settings.switches, settings.seed, settings.max_length, settings.stop);
     explorer.begin(recording);
     let has_smt = explorer.solver().has_smt();
-    let mut is_heard = true;
+    let (mut is_heard, mut solved) = (true, FxHashMap::<u64, u32>::default());
     for smt in [Duration::ZERO].into_iter().chain(SMT_BUDGETS.into_iter().filter(|_| has_smt)) {
         let mut queries: FxHashMap<u64, u32> = FxHashMap::default();
         goals.retain(|goal| {
@@ -114,8 +117,13 @@ fn solve_share(
             }
             let query =
                 (settings.exports_queries && smt.is_zero()).then(|| explorer.export(recording, settings.program, goal));
+            let solved = solved.entry(goal.key).or_default();
+            explorer.variations = if *solved < VARIED_SOLUTIONS_OF_A_PLACE { VARIATIONS } else { 0 };
             let solution = explorer.solve(recording, settings.program, goal, Budget::CHEAP.with_smt(smt));
             let is_exact = solution.verdict == Verdict::Sat;
+            if is_exact {
+                *solved += 1;
+            }
             let inputs = solution.inputs.into_iter().filter(|input| seen.insert(input));
             let candidates = inputs.map(|input| News::Candidate { goal: *goal, input, is_exact });
             is_heard =

@@ -16,6 +16,9 @@ const MOST_SIZES: u64 = 64;
 /// How many other values an address gets, or a size that has too many to try.
 const MOST_CHANGES: usize = 8;
 
+/// Variations are a bonus, so they get less work than a query.
+const VARYING: Budget = Budget::CHEAP.with_work(4000);
+
 /// What came of one goal.
 pub struct Solution {
     /// Of the goal with the whole path before it.
@@ -43,6 +46,8 @@ pub struct Explorer {
     /// The sites at which a checksum has been seen to agree, on any path.
     checksum_sites: FxHashSet<u64>,
     path_has_checksum: bool,
+    /// How many more inputs, with other values, a side gets when it is solved exactly.
+    pub variations: usize,
 }
 
 impl Explorer {
@@ -58,6 +63,7 @@ impl Explorer {
             marks: Vec::new(),
             checksum_sites: FxHashSet::default(),
             path_has_checksum: false,
+            variations: 0,
         }
     }
 
@@ -189,6 +195,11 @@ impl Explorer {
         let patches = match answer.patch {
             Some(patch) if is_value => self.more_values(recording, (term, mark), condition, patch),
             Some(patch) if goal.aim == Aim::Fault => self.aimed(recording, goal, mark).unwrap_or(vec![patch]),
+            Some(patch) if answer.verdict == Verdict::Sat && self.variations > 0 => {
+                let more =
+                    self.solver.more_models(&self.lowering.terms, mark, condition, &patch, self.variations, VARYING);
+                [patch].into_iter().chain(more).collect()
+            }
             patch => patch.into_iter().collect(),
         };
         solution.inputs.extend(patches.iter().flat_map(|patch| self.inputs_of(recording, patch)));
