@@ -132,7 +132,9 @@ fn solve_writes_an_input_for_each_branch_and_keeps_what_is_there() {
     let scratch = Scratch::default();
     let [built, _] = prepare(&scratch, "instructions/switch_cases.c", "-O2");
     scratch.write("out/000000", "mine");
-    let solve = ["solve", "--json", "--dump-queries", "queries", "-i", "seed", "-o", "out", "--", &built, "@@"];
+    let plainly = "--without=recipes,polytopes";
+    let solve =
+        ["solve", "--json", plainly, "--dump-queries", "queries", "-i", "seed", "-o", "out", "--", &built, "@@"];
     let result = scratch.unmaze(&solve).expect_status(0).json();
     // The length, and four cases.
     assert_eq!((&result["inputs"], &result["flipped"]), (&5.into(), &5.into()), "{result}");
