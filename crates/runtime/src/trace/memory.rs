@@ -182,9 +182,14 @@ pub extern "C" fn set_label(address: usize, bytes: usize, label: Label) {
     }
 }
 
-located_hook!("__unmaze_copy" => copy);
+located_hook!("__unmaze_copy" => announce_copy);
+extern "C" fn announce_copy(to: usize, from: usize, bytes: usize, to_label: Label, from_label: Label, bytes_label: Label) {
+    copy(to, from, bytes, to_label, from_label, bytes_label);
+    super::thread::current().announced_copy = [to, from, bytes];
+}
+
 /// Follows a copy of `bytes` bytes. With `from` null, what is written is concrete.
-pub extern "C" fn copy(to: usize, from: usize, bytes: usize, to_label: Label, from_label: Label, bytes_label: Label) {
+pub fn copy(to: usize, from: usize, bytes: usize, to_label: Label, from_label: Label, bytes_label: Label) {
     if to_label.0 | from_label.0 | bytes_label.0 != 0 {
         let size = Labelled::word(bytes_label, bytes as u64);
         pin_block(from, from_label, size, LossCause::LoadAddress);

@@ -11,6 +11,8 @@ pub struct Thread {
     pub frame: Frame,
     /// The function that the model being entered stands for.
     pub modelled: usize,
+    /// The destination, source and length of the last copy that instrumented code announced.
+    pub announced_copy: [usize; 3],
     pub stack_objects: ObjectList<MAX_STACK_OBJECTS>,
 }
 

@@ -129,8 +129,22 @@ impl Terms {
                 (Node::Ite(inner, a, _), _) if inner == condition => Some(terms.ite(condition, a, otherwise)),
                 (_, Node::Ite(inner, _, b)) if inner == condition => Some(terms.ite(condition, then, b)),
                 (Node::Constant(1), Node::Constant(0)) => Some(terms.zero_extend(condition, width)),
-                _ => None,
+                _ => terms.meld(condition, then, otherwise),
             },
+        })
+    }
+
+    /// Turns a choice between a value and that value with a constant step into the value with a
+    /// choice of steps. A counter in merged branches is then one flat sum, with a narrow range.
+    fn meld(&mut self, condition: Term, then: Term, otherwise: Term) -> Option<Term> {
+        [BinaryOp::Add, BinaryOp::Or, BinaryOp::Xor].into_iter().find_map(|op| {
+            let split = |term: Term| self.with_constant(op, term).unwrap_or((term, 0));
+            let ((base, first), (other, second)) = (split(then), split(otherwise));
+            (base == other).then(|| {
+                let [first, second] = [first, second].map(|step| self.constant(step, self.width(base)));
+                let step = self.ite(condition, first, second);
+                self.binary(op, base, step)
+            })
         })
     }
 

@@ -51,6 +51,7 @@ macro_rules! programs {
 programs! {
     asm_goto atomics bit_counts bitfield_union bswap_funnel compare_exchange computed_goto div_rem double_convert
     float_compare fork_child function_pointer inline_asm int128 jump_value nested_magic odd_widths overflow
+    overlapping_moves
     pointer_casts recursion saturate select setjmp_longjmp shifts sse2_intrinsics struct_by_value struct_return
     switch_cases tail_calls thread_handoff varargs variadic_kinds vector_lanes vector_loop_sse2 widths
 }
