@@ -42,6 +42,8 @@ pub struct Greeting {
     pub is_harness: u32,
     /// The threads that were running. A fork keeps only one of them.
     pub threads: u32,
+    /// Not 0 if the harness has a mutator or a cross-over of its own.
+    pub has_custom_mutator: u32,
 }
 
 /// Asks the server to run the first `inputs` entries of the batch.
@@ -59,6 +61,10 @@ pub struct Request {
     pub batch_micros: u64,
     /// The limit on one execution's resident memory.
     pub memory_bytes: u64,
+    /// If not 0, the entries are not run. Each has this much room, and the harness's own mutator
+    /// replaces it, with random choices from `seed`. One that it gives nothing for is rejected.
+    pub mutant_bytes: u32,
+    pub seed: u32,
 }
 
 pub struct RequestFlags;

@@ -9,6 +9,7 @@ mod clock;
 mod comparing;
 mod config;
 mod corpus;
+mod custom;
 mod error;
 pub mod fault;
 mod figures;

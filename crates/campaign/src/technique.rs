@@ -15,6 +15,7 @@ pub enum Technique {
     Retry,
     Paths,
     Merging,
+    Custom,
 }
 
 struct Row {
@@ -109,6 +110,14 @@ const TABLE: &[Row] = &[
         is_on_by_default: true,
         part_of: Some(Technique::Concolic),
         share: Some(Share { floor: 0.02, ceiling: 0.3 }),
+    },
+    Row {
+        technique: Technique::Custom,
+        name: "custom",
+        summary: "call the harness's own mutator and cross-over, if it has them",
+        is_on_by_default: true,
+        part_of: Some(Technique::Mutate),
+        share: Some(Share { floor: 0.4, ceiling: 1.0 }),
     },
 ];
 

@@ -161,6 +161,7 @@ impl<'c> Worker<'c> {
         match technique {
             Technique::Mutate => self.campaign.config.uses(technique),
             Technique::Compare => !self.to_probe.is_empty(),
+            Technique::Custom => self.has_custom_work(),
             Technique::Trim => !self.to_trim.is_empty(),
             Technique::Concolic | Technique::Retry | Technique::Paths | Technique::Merging => {
                 self.has_solving_work(technique)
@@ -175,6 +176,7 @@ impl<'c> Worker<'c> {
         let done = match technique {
             Technique::Mutate => self.mutate(),
             Technique::Compare => self.compare(),
+            Technique::Custom => self.mutate_by_harness(),
             Technique::Trim => self.trim(),
             Technique::Concolic => self.solve_next_entry(),
             Technique::Retry => self.solve_next_hard_goal(),

@@ -28,6 +28,16 @@ impl Batch {
         fits
     }
 
+    /// Adds an input with space after it, so that it has `room` bytes to grow in.
+    pub(crate) fn push_with_room(&mut self, input: &[u8], room: usize) -> bool {
+        let end = self.bytes.len() + room.max(input.len()).max(1);
+        let fits = end <= MAX_BATCH_BYTES && self.push(input);
+        if fits {
+            self.bytes.resize(end, 0);
+        }
+        fits
+    }
+
     pub fn len(&self) -> usize {
         self.entries.len()
     }

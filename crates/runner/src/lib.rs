@@ -14,7 +14,7 @@ mod trace;
 
 pub use batch::Batch;
 pub use error::RunnerError;
-pub use outcome::{Comparisons, Crash, Diagnosis, Execution, Executions, Frame, Outcome, signal_name};
+pub use outcome::{Comparisons, Crash, Diagnosis, Execution, Executions, Frame, Mutants, Outcome, signal_name};
 pub use runner::{Limits, Report, Runner};
 pub use stop::Stop;
 pub use target::{Module, Target};

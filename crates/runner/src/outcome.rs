@@ -225,3 +225,11 @@ pub struct Diagnosis {
     /// The end of what it wrote to standard error.
     pub stderr: Vec<u8>,
 }
+
+/// What a harness's own mutator made of a batch.
+#[derive(Clone, Debug, Default)]
+pub struct Mutants {
+    pub mutants: Vec<Vec<u8>>,
+    /// The calls in which it crashed or passed a limit.
+    pub failures: usize,
+}

@@ -1,7 +1,7 @@
 //! Runs inputs through one fork server, and replaces the server when it dies.
 
 use crate::{
-    Batch, Comparisons, Crash, Diagnosis, Executions, Outcome, RunnerError, Stop, Target, Trace, TraceOptions,
+    Batch, Comparisons, Crash, Diagnosis, Executions, Mutants, Outcome, RunnerError, Stop, Target, Trace, TraceOptions,
     memory::{Memory, first, unpadded},
     server::{Server, Silence},
 };
@@ -14,6 +14,8 @@ use unmaze_abi::{
 
 /// What a server may take beyond its limits before it is given up for stuck.
 const GRACE: Duration = Duration::from_secs(10);
+/// No call of a custom mutator starts after its batch has taken this long.
+const MUTATION_TIME: Duration = Duration::from_millis(250);
 /// The memory file system that most systems have, where writing an input costs least.
 const FAST_FOLDER: &str = "/dev/shm";
 
@@ -55,6 +57,7 @@ pub struct Runner {
     /// What [`Self::set_known`] was last given.
     known: Vec<u8>,
     is_harness: bool,
+    has_custom_mutator: bool,
     wants_new_child: bool,
     single: Batch,
 }
@@ -77,6 +80,7 @@ impl Runner {
             placed: Vec::new(),
             known: Vec::new(),
             is_harness: false,
+            has_custom_mutator: false,
             wants_new_child: false,
             single: Batch::default(),
         };
@@ -88,6 +92,7 @@ impl Runner {
         self.memory.write(|shared| shared.announced.count = 0);
         let server = Server::start(&self.target, &self.memory, &self.input_path, &self.stop)?;
         self.is_harness = server.greeting.is_harness != 0;
+        self.has_custom_mutator = server.greeting.has_custom_mutator != 0;
         self.server = Some(server);
         // No input has run yet, so these announcements can be believed.
         for module in first(&self.memory.read().announced.modules, self.memory.read().announced.count) {
@@ -137,6 +142,11 @@ impl Runner {
         self.is_harness
     }
 
+    /// Whether the harness has a mutator or a cross-over of its own.
+    pub fn has_custom_mutator(&self) -> bool {
+        self.has_custom_mutator
+    }
+
     /// The threads that the program's start-up left running, which the children do not have.
     pub fn threads_lost(&self) -> u32 {
         self.server.as_ref().map_or(0, |server| server.greeting.threads.saturating_sub(1))
@@ -183,6 +193,32 @@ impl Runner {
     ) -> Result<Executions, RunnerError> {
         let flags = if report == Report::AllHits { RequestFlags::ALL_HITS } else { 0 };
         self.execute(batch, Body::Fast, flags, limits, batch_time)
+    }
+
+    /// Has the harness's own mutator make up to `room` bytes of each parent, or cross it with the next.
+    pub fn mutate(
+        &mut self,
+        parents: &[&[u8]],
+        room: usize,
+        seed: u32,
+        limits: &Limits,
+    ) -> Result<Mutants, RunnerError> {
+        let mut batch = Batch::default();
+        parents.iter().take_while(|parent| batch.push_with_room(parent, room)).for_each(drop);
+        let request = self.request(&batch, Body::Fast, 0, limits, MUTATION_TIME);
+        let request = Request { mutant_bytes: room.max(1) as u32, seed, ..request };
+        let executions = self.serve(&batch, request, MUTATION_TIME + limits.timeout.saturating_mul(2))?;
+        let (shared, mut made) = (self.memory.read(), Mutants::default());
+        for ((execution, sent), left) in executions.iter().zip(&batch.entries).zip(&shared.entries) {
+            match execution.outcome {
+                Outcome::Finished => made
+                    .mutants
+                    .push(shared.input_bytes[sent.offset as usize..][..room.min(left.length as usize)].to_vec()),
+                Outcome::Rejected => {}
+                _ => made.failures += 1,
+            }
+        }
+        Ok(made)
     }
 
     /// Runs one input in the probing body.
@@ -237,23 +273,33 @@ impl Runner {
         limits: &Limits,
         batch_time: Duration,
     ) -> Result<Executions, RunnerError> {
-        if batch.is_empty() {
-            return Ok(Executions::default());
-        }
+        let request = self.request(batch, body, flags, limits, batch_time);
+        self.serve(batch, request, batch_time.saturating_add(limits.timeout.saturating_mul(2)))
+    }
+
+    fn request(&mut self, batch: &Batch, body: Body, flags: u32, limits: &Limits, batch_time: Duration) -> Request {
         let wanted = [
             (limits.isolate, RequestFlags::ISOLATE),
             (std::mem::take(&mut self.wants_new_child), RequestFlags::RECYCLE),
             (!self.target.takes_path(), RequestFlags::STDIN),
         ];
-        let mut request = Request {
+        Request {
             inputs: batch.len() as u32,
             body: body as u32,
             flags: wanted.iter().filter(|(is_wanted, _)| *is_wanted).fold(flags, |all, (_, flag)| all | flag),
             timeout_millis: limits.timeout.as_millis().try_into().unwrap_or(u32::MAX),
             batch_micros: batch_time.as_micros().try_into().unwrap_or(u64::MAX),
             memory_bytes: limits.memory,
-        };
-        let patience = batch_time.saturating_add(limits.timeout.saturating_mul(2)).saturating_add(GRACE);
+            ..Request::default()
+        }
+    }
+
+    /// Has a request answered, by a new server if need be. It should take no longer than `time`.
+    fn serve(&mut self, batch: &Batch, mut request: Request, time: Duration) -> Result<Executions, RunnerError> {
+        if batch.is_empty() {
+            return Ok(Executions::default());
+        }
+        let patience = time.saturating_add(GRACE);
         let mut has_failed = false;
         loop {
             match self.ask(batch, &request, patience)? {
@@ -272,7 +318,7 @@ impl Runner {
                     request.inputs = finished - 1;
                 }
                 // The edges of a library that was only now placed were not counted.
-                Ok(_) if self.place_opened_libraries() && body != Body::Traced => self.undo_request(),
+                Ok(_) if self.place_opened_libraries() && request.body != Body::Traced as u32 => self.undo_request(),
                 Ok(finished) => {
                     return Ok(Executions::read(self.memory.read(), finished, self.edge_limit(), &self.target));
                 }

@@ -13,7 +13,9 @@ use unmaze_abi::trace::{EventKind, Label};
 fn copy_block(call: &Call, to: usize, from: usize, bytes: usize) {
     // The code generator makes most announced copies by a call that looks foreign. Where the two
     // blocks overlap, following it again would move the labels twice.
-    if call.identity.is_some() || core::mem::take(&mut crate::trace::thread::current().announced_copy) != [to, from, bytes] {
+    if call.identity.is_some()
+        || core::mem::take(&mut crate::trace::thread::current().announced_copy) != [to, from, bytes]
+    {
         memory::copy(to, from, bytes, call.label(0), call.label(1), call.label(2));
     }
 }

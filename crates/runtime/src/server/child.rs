@@ -1,6 +1,6 @@
 //! What a child of the server does: one run of `main`, or batch after batch of a harness.
 
-use super::{body_of, input_of, may_go_on, record};
+use super::{body_of, custom, input_of, may_go_on, record};
 use crate::{
     harness::{self, TestOne},
     kernel, modules, probe,
@@ -67,14 +67,19 @@ fn run_entries(test_one: TestOne, request: &Request, first: u32) -> bool {
     modules::set_body(body);
     for entry in first..request.inputs.min(MAX_BATCH_INPUTS as u32) {
         let input = input_of(entry);
-        let is_kept = harness::run_one(test_one, input, |copy| match body {
+        let prepare = |copy| match body {
             Body::Fast => {}
             Body::Probing => probe::begin_execution(),
             Body::Traced => {
                 trace::begin(input.len(), None);
                 trace::input::pass_to_harness(test_one as usize, copy);
             }
-        });
+        };
+        let is_kept = if request.mutant_bytes == 0 {
+            harness::run_one(test_one, input, prepare)
+        } else {
+            custom::mutate(request, entry)
+        };
         if *IS_HARNESS_FORK.get() {
             sys::exit_now(0);
         }

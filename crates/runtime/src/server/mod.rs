@@ -2,6 +2,7 @@
 
 mod child;
 mod crash;
+mod custom;
 mod input_file;
 mod supervisor;
 
@@ -59,8 +60,12 @@ pub fn serve(harness: Option<TestOne>) {
     let mut server = Server { harness, input_file, supervisor: Supervisor::new(), resting: None };
 
     let threads = sys::numbers_in(format_args!("/proc/self/stat"), &mut [0; 512]).nth(17).unwrap_or(1) as u32;
-    let mut is_connected =
-        send(&Greeting { version: unmaze_abi::VERSION, is_harness: harness.is_some().into(), threads });
+    let mut is_connected = send(&Greeting {
+        version: unmaze_abi::VERSION,
+        is_harness: harness.is_some().into(),
+        threads,
+        has_custom_mutator: (harness.is_some() && custom::is_present()).into(),
+    });
     while let Some(request) = is_connected.then(receive).flatten() {
         let mut reply = Reply::default();
         match server.run_batch(&request, &mut reply.finished) {
@@ -114,6 +119,8 @@ fn input_of(entry: u32) -> &'static [u8] {
 fn record(request: &Request, entry: u32, ending: Ending, detail: i32, nanos: u64) {
     let reporting = match ending {
         _ if request.flags & RequestFlags::ALL_HITS != 0 => Reporting::All,
+        // A mutator's edges are only cleared.
+        _ if request.mutant_bytes != 0 => Reporting::News,
         Ending::Returned | Ending::Exited => Reporting::NewsOnce,
         _ => Reporting::News,
     };

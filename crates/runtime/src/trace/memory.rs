@@ -183,7 +183,14 @@ pub extern "C" fn set_label(address: usize, bytes: usize, label: Label) {
 }
 
 located_hook!("__unmaze_copy" => announce_copy);
-extern "C" fn announce_copy(to: usize, from: usize, bytes: usize, to_label: Label, from_label: Label, bytes_label: Label) {
+extern "C" fn announce_copy(
+    to: usize,
+    from: usize,
+    bytes: usize,
+    to_label: Label,
+    from_label: Label,
+    bytes_label: Label,
+) {
     copy(to, from, bytes, to_label, from_label, bytes_label);
     super::thread::current().announced_copy = [to, from, bytes];
 }

@@ -102,3 +102,20 @@ fn with_no_technique_the_seeds_are_run_and_the_campaign_ends() {
     let run = Subject::new("paths", Way::Harness, &[]).fuzz(&without(&["mutate"])).expect_status(0);
     assert!(run.stderr.contains("nothing left to try") && run.json()["corpus"] == 2, "{run}");
 }
+
+#[test]
+fn a_custom_mutator_is_called_and_its_own_crashes_are_no_findings() {
+    let scratch = Scratch::default();
+    let built = scratch.build(&crate::support::program_source("campaign/wrapped.c"), &["-O1", "-fsanitize=fuzzer"]);
+    let fuzz = |out: &str, without: &str| {
+        let flags = ["--json", "-j1", "--seed", "1", "--runs", "30000", "--without", without];
+        scratch.unmaze(&[&["fuzz", "-o", out], &flags[..], &["--", &built]].concat())
+    };
+    let status = fuzz("with", "concolic").expect_status(1).json();
+    assert_eq!(
+        (status["findings"].as_array().unwrap().len(), &status["findings"][0]["technique"]),
+        (1, &"custom".into())
+    );
+    assert!(status["events"]["custom_mutator_failures"].as_u64().unwrap() > 0);
+    fuzz("without", "concolic,custom").expect_status(0);
+}
