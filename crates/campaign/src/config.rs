@@ -37,6 +37,8 @@ pub struct Config {
     pub max_length: usize,
     /// Whether a harness gets a process for each input.
     pub isolate: bool,
+    /// Whether the program may write only to a scratch folder, and has no TCP.
+    pub confine: bool,
 }
 
 impl Config {

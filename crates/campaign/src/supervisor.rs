@@ -77,7 +77,7 @@ pub fn run(config: Config, observe: &mut dyn FnMut(Event)) -> Result<Status, Cam
 /// Checks all that the user gave before it touches the output folder.
 fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store), CampaignError> {
     let started = Instant::now();
-    let target = Arc::new(Target::new(&config.program, &config.arguments)?);
+    let target = Arc::new(Target::new(&config.program, &config.arguments)?.confined_if(config.confine));
     let program = Program::open(target.program())?;
     let mut seeds = inputs::seeds(&config.seeds, &config.out)?;
     let tokens = config.dictionaries.iter().map(|name| inputs::tokens(name)).collect::<Result<Vec<_>, _>>()?.concat();
@@ -89,6 +89,7 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
         jobs: config.jobs,
         timeout_millis: config.timeout.as_millis() as u64,
         memory_bytes: config.memory,
+        confined: config.confine,
     };
     let (store, resumed) = Store::open(&config.out, session)?;
 

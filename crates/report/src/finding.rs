@@ -65,7 +65,8 @@ pub fn replay_command(finding: &Finding, session: &Session) -> String {
         _ => String::new(),
     };
     let words: Vec<_> = session.command.iter().map(|word| quoted(word)).collect();
-    format!("unmaze replay {limit}{} -- {}", quoted(&finding.input), words.join(" "))
+    let confine = if session.confined { "--confine " } else { "" };
+    format!("unmaze replay {confine}{limit}{} -- {}", quoted(&finding.input), words.join(" "))
 }
 
 fn quoted(word: &str) -> Cow<'_, str> {

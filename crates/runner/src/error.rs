@@ -26,6 +26,8 @@ pub enum RunnerError {
     Changed(PathBuf),
     #[error("an input of {0} bytes is over the limit of {MAX_BATCH_BYTES}")]
     InputTooLarge(usize),
+    #[error("cannot confine the program: that needs Landlock, of Linux 6.7 or later, to be enabled ({0})")]
+    CannotConfine(String),
     #[error("cannot {action}: {source}")]
     System { action: &'static str, source: io::Error },
 }

@@ -3,6 +3,7 @@
 //! A [`Target`] is shared by all workers. Each has a [`Runner`], which drives one fork server.
 
 mod batch;
+mod confinement;
 mod error;
 mod memory;
 mod outcome;

@@ -67,7 +67,9 @@ impl Runner {
     pub fn start(target: &Arc<Target>, stop: Stop) -> Result<Self, RunnerError> {
         let mut folder = tempfile::Builder::new();
         let folder = folder.prefix("unmaze-");
-        let folder = folder.tempdir_in(FAST_FOLDER).or_else(|_| folder.tempdir());
+        // A confined program writes its own files there too, which must not fill memory.
+        let fast = (!target.is_confined()).then(|| folder.tempdir_in(FAST_FOLDER).ok()).flatten();
+        let folder = fast.map_or_else(|| folder.tempdir(), Ok);
         let folder = folder.map_err(RunnerError::system("make a temporary folder for inputs"))?;
         let mut runner = Self {
             target: target.clone(),

@@ -1,6 +1,6 @@
 //! One fork server's process: starting it, talking to it, and ending it.
 
-use crate::{RunnerError, Stop, Target, memory::Memory, signal_name};
+use crate::{RunnerError, Stop, Target, confinement, memory::Memory, signal_name};
 use std::{
     io::{self, PipeReader, Read},
     os::{
@@ -121,8 +121,15 @@ impl Server {
             .stdin(Stdio::null())
             .stdout(Stdio::null())
             .stderr(stderr);
-        // SAFETY: `set_up_child` makes only system calls.
-        unsafe { command.pre_exec(move || set_up_child(descriptors)) };
+        let scratch = input.parent().filter(|_| target.is_confined());
+        let rules = scratch.map(confinement::rules).transpose()?;
+        command.envs(scratch.map(|scratch| ("TMPDIR", scratch)));
+        let raw_rules = rules.as_ref().map(AsRawFd::as_raw_fd);
+        // SAFETY: both functions make only system calls.
+        unsafe {
+            command
+                .pre_exec(move || raw_rules.map_or(Ok(()), confinement::enter).and_then(|()| set_up_child(descriptors)))
+        };
         let process = command
             .spawn()
             .map_err(|source| RunnerError::CannotStart { program: target.program().to_owned(), source })?;

@@ -38,6 +38,7 @@ pub struct Target {
     program: PathBuf,
     arguments: Vec<OsString>,
     modules: Mutex<Vec<Module>>,
+    is_confined: bool,
 }
 
 impl Target {
@@ -52,7 +53,16 @@ impl Target {
         let program = found
             .and_then(|path| std::path::absolute(path).ok())
             .ok_or_else(|| RunnerError::NotFound(program.to_owned()))?;
-        Ok(Self { program, arguments: arguments.to_vec(), modules: Mutex::default() })
+        Ok(Self { program, arguments: arguments.to_vec(), modules: Mutex::default(), is_confined: false })
+    }
+
+    /// Has it run with no TCP, and able to write only to a scratch folder, which `TMPDIR` names.
+    pub fn confined_if(self, is_confined: bool) -> Self {
+        Self { is_confined, ..self }
+    }
+
+    pub(crate) fn is_confined(&self) -> bool {
+        self.is_confined
     }
 
     /// The executable's absolute path.

@@ -136,6 +136,7 @@ pub struct Session {
     pub jobs: usize,
     pub timeout_millis: u64,
     pub memory_bytes: u64,
+    pub confined: bool,
 }
 
 /// All that is known of a campaign at one moment.

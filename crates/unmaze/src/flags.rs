@@ -6,8 +6,10 @@ use std::{
     ffi::OsString,
     hash::{BuildHasher, RandomState},
     path::Path,
+    sync::Arc,
     time::{Duration, Instant},
 };
+use unmaze_runner::{RunnerError, Target};
 use unmaze_store::{Finding, FindingState};
 
 const MAX_JOBS: i64 = 4096;
@@ -129,6 +131,9 @@ pub struct ExecutionLimits {
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct TargetCommand {
+    /// Let the program write only to a scratch folder, which TMPDIR names, and give it no TCP
+    #[arg(long)]
+    pub confine: bool,
     /// The program and its arguments. `@@` stands for the input's path; without it the input is
     /// standard input, or a harness's buffer
     #[arg(last = true, required = true, value_name = "PROG")]
@@ -136,6 +141,10 @@ pub struct TargetCommand {
 }
 
 impl TargetCommand {
+    pub fn target(&self) -> Result<Arc<Target>, RunnerError> {
+        Ok(Arc::new(Target::new(self.program(), self.arguments())?.confined_if(self.confine)))
+    }
+
     pub fn program(&self) -> &Path {
         self.words.first().map_or(Path::new(""), Path::new)
     }

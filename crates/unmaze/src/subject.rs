@@ -5,14 +5,13 @@ use anyhow::{Context, bail, ensure};
 use std::{
     ops::Range,
     path::{Path, PathBuf},
-    sync::Arc,
     time::Duration,
 };
 use unmaze_abi::trace::TraceFeatures;
 use unmaze_campaign::{CampaignError, Technique, inputs};
 use unmaze_concolic::Switches;
 use unmaze_program::Program;
-use unmaze_runner::{Limits, MAX_INPUT_BYTES, Runner, Stop, Target, Trace, TraceOptions};
+use unmaze_runner::{Limits, MAX_INPUT_BYTES, Runner, Stop, Trace, TraceOptions};
 
 /// A trace may take this long unless `--timeout` says otherwise.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -65,7 +64,7 @@ impl Subject {
         let merging = Technique::Merging.name();
         arguments.techniques.check(&Switches::all().map(|switch| switch.name).chain([merging]).collect::<Vec<_>>())?;
         let switches = Switches::choose(|switch| arguments.techniques.is_on(switch.name, switch.is_on_by_default));
-        let target = Arc::new(Target::new(arguments.target.program(), arguments.target.arguments())?);
+        let target = arguments.target.target()?;
         let (program, input) = (Program::open(target.program())?, read_input(&arguments.input)?);
         let stop = Stop::new(arguments.time.deadline());
         crate::signals::stop_on_signals(&stop)?;

@@ -100,6 +100,7 @@ fn configure(arguments: &Arguments) -> anyhow::Result<Config> {
         memory: arguments.limits.memory,
         max_length,
         isolate: arguments.isolate,
+        confine: arguments.target.confine,
     })
 }
 

@@ -6,10 +6,10 @@ use crate::{
 };
 use anyhow::{Context, ensure};
 use serde_json::json;
-use std::{path::PathBuf, sync::Arc};
+use std::path::PathBuf;
 use unmaze_campaign::{DEFAULT_TIMEOUT, fault::Describer, inputs};
 use unmaze_program::{Program, Symbolizer};
-use unmaze_runner::{Diagnosis, Limits, MAX_INPUT_BYTES, Runner, RunnerError, Stop, Target};
+use unmaze_runner::{Diagnosis, Limits, MAX_INPUT_BYTES, Runner, RunnerError, Stop};
 use unmaze_store::Finding;
 
 /// Run inputs or findings again. The exit status is 1 if one crashes, hangs or takes too much memory
@@ -32,7 +32,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
-    let target = Arc::new(Target::new(arguments.target.program(), arguments.target.arguments())?);
+    let target = arguments.target.target()?;
     let (program, symbolizer) = (Program::open(target.program())?, Symbolizer::default());
     let mut files = inputs::Files::default();
     for path in &arguments.inputs {

@@ -75,7 +75,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     // A machine that only runs campaigns needs no compiler.
     installation::check(&mut checks, if arguments.words.is_empty() { Level::Error } else { Level::Warning });
     if !arguments.words.is_empty() {
-        let command = flags::TargetCommand { words: arguments.words };
+        let command = flags::TargetCommand { words: arguments.words, confine: false };
         if let Err(error) = target::check(&mut checks, &command, arguments.input.as_deref(), arguments.time.deadline())
         {
             checks.add(Level::Error, "program", format!("{error:#}"));

@@ -5,12 +5,11 @@ use crate::{flags::TargetCommand, losses};
 use anyhow::Context;
 use std::{
     path::Path,
-    sync::Arc,
     time::{Duration, Instant},
 };
 use unmaze_campaign::{CampaignError, DEFAULT_TIMEOUT, inputs};
 use unmaze_program::Program;
-use unmaze_runner::{Batch, Limits, MAX_INPUT_BYTES, Report, Runner, Stop, Target, Trace, TraceOptions};
+use unmaze_runner::{Batch, Limits, MAX_INPUT_BYTES, Report, Runner, Stop, Trace, TraceOptions};
 
 const SAMPLE_INPUT: &[u8] = b"Sphinx of black quartz, judge my vow: 0123456789 (and some more)\n";
 /// Generous, because the traced body is slow and a short limit would hide the other checks.
@@ -29,7 +28,7 @@ pub fn check(
     let read = |path| inputs::read(path, MAX_INPUT_BYTES).with_context(|| format!("cannot read {}", path.display()));
     let input = input.map_or(Ok(SAMPLE_INPUT.into()), read)?;
     let limits = Limits { timeout: TIME_LIMIT, ..Limits::default() };
-    let target = Arc::new(Target::new(command.program(), command.arguments())?);
+    let target = command.target()?;
     let program = Program::open(target.program())?;
 
     let started = Instant::now();

@@ -90,3 +90,27 @@ fn no_child_outlives_a_campaign_that_is_killed() {
     running.wait();
     wait_until(|| subject.processes() == 0);
 }
+
+#[test]
+fn one_that_is_confined_writes_only_to_its_scratch_folder_and_has_no_tcp() {
+    let scratch = crate::support::Scratch::default();
+    let built = scratch.build(&crate::support::program_source("campaign/wanderer.c"), &[]);
+    scratch.write("precious", "kept");
+    let fuzz = |flags: &[&str]| {
+        let words = [&["fuzz", "--json", "-i", "precious", "--runs", "1"], flags, &["--", &built]].concat();
+        crate::support::Finished::of(
+            scratch.command(crate::support::UNMAZE).args(words).env("TMPDIR", scratch.path("")),
+        )
+    };
+    let said = |run: crate::support::Finished| {
+        run.expect_status(1).json()["findings"][0]["output"].as_str().unwrap().trim().to_owned()
+    };
+    assert_eq!(said(fuzz(&["-o", "free"])), "reads 1 scratch 1 null 1 writes 1 binds 1");
+    let confined = fuzz(&["-o", "confined", "--confine"]);
+    if confined.status.code() == Some(2) {
+        confined.expect_refusal(&["Landlock", "Linux 6.7"]);
+    } else {
+        assert!(confined.stderr.contains("unmaze replay --confine "), "{confined}");
+        assert_eq!(said(confined), "reads 1 scratch 1 null 1 writes 0 binds 0");
+    }
+}
