@@ -45,7 +45,8 @@ fn a_program_is_described_and_tried() {
     let report = scratch.unmaze(&["doctor", "--json", "--", &program, "@@"]).expect_status(0);
     assert_eq!(check(&report, "sanitizer"), "ok: address");
     assert!(check(&report, "program").contains("its own main"));
-    assert!(check(&report, "input").starts_with("ok: 1 of "));
+    // The stream has buffered all of the sample.
+    assert_eq!(check(&report, "input"), "ok: 65 of 65 bytes are followed");
     assert!(check(&report, "speed").contains("executions a second"));
 
     let report = scratch.unmaze(&["doctor", "--json", "-i", "crash", "--", &program, "@@"]).expect_status(0);
