@@ -42,14 +42,15 @@ pub fn summary(status: &Status) -> String {
         "corpus",
         format!("{}, the last after {}", counted(status.corpus, "input"), time(status.last_admission_seconds)),
     );
-    for (label, counters) in [("funnel", &figures.funnel), ("solver", &figures.solver), ("events", &figures.events)] {
+    for (label, counters) in [("funnel", &figures.funnel), ("events", &figures.events)] {
         if let Some(list) = counter_list(counters) {
             row(label, list);
         }
     }
+    text.push_str(&solver_table(&figures.solver));
 
     let _ = writeln!(text, "\n{:<12}{:>9}{:>15}{:>10}", "technique", "cpu", "proposed", "admitted");
-    for (name, counts) in &figures.techniques {
+    for (name, counts) in figures.techniques.iter().filter(|(_, counts)| **counts != Default::default()) {
         let (cpu, proposed, admitted) =
             (time(counts.cpu_seconds.max(0.0)), count(counts.proposed), count(counts.admitted));
         let _ = writeln!(text, "{name:<12}{cpu:>9}{proposed:>15}{admitted:>10}");
@@ -61,6 +62,33 @@ pub fn summary(status: &Status) -> String {
         let _ = write!(text, "\n{id:<12}{state} {kind}: {}\n{:<12}{}", headline(finding), "", finding.input);
     }
     text
+}
+
+/// The solver's answers in all, and by stage. A stage's counters are named `STAGE.COUNTER`.
+fn solver_table(figures: &BTreeMap<String, u64>) -> String {
+    let figure = |name: &str| figures.get(name).copied().unwrap_or(0);
+    if figure("queries") == 0 {
+        return String::new();
+    }
+    let cheap = 100.0 * figure("answered_without_smt") as f64 / figure("queries") as f64;
+    let median = figure("median_nanoseconds") as f64 / 1e3;
+    let mut text = format!(
+        "{:<12}{} asked, {cheap:.0}% answered without SMT, median {median:.0} µs\n",
+        "solver",
+        count(figure("queries"))
+    );
+    let mut row = |[stage, cpu, sat, unsat, unknown]: [&str; 5]| {
+        _ = write!(text, "\n{stage:<19}{cpu:>6}{sat:>11}{unsat:>11}{unknown:>11}")
+    };
+    row(["stage", "cpu", "sat", "unsat", "unknown"]);
+    for (stage, micros) in
+        figures.iter().filter_map(|(name, micros)| Some((name.strip_suffix(".microseconds")?, *micros)))
+    {
+        let [sat, unsat, unknown] =
+            ["sat", "unsat", "unknown"].map(|answer| count(figure(&format!("{stage}.{answer}"))));
+        row([stage, &time(micros as f64 / 1e6), &sat, &unsat, &unknown]);
+    }
+    text + "\n"
 }
 
 /// The counters that are not 0, the largest first, on lines that fit a terminal.
