@@ -333,8 +333,10 @@ impl Solver {
             return Some(found);
         }
         scope.prefix.end = Mark::START;
-        let effort = if is_hard { Effort::Quick } else { Effort::Relaxed };
-        solve(self, &scope, cheap.with_smt(budget.smt), effort, Relaxation::GoalAlone)
+        // An SMT solver that never satisfied the goal would only run out of time on it again.
+        let (budget, effort) =
+            if is_hard { (cheap, Effort::Quick) } else { (cheap.with_smt(budget.smt), Effort::Relaxed) };
+        solve(self, &scope, budget, effort, Relaxation::GoalAlone)
     }
 
     /// The bytes of the conditions that choose between values in `goal`, ascending.
