@@ -26,6 +26,10 @@ use leaves::Layouts;
 use rustc_hash::{FxHashMap, FxHashSet};
 use unmaze_abi::{hooks::Hook, table::Merged, trace::LossCause};
 
+/// The code generator's time grows faster than a function does, so a larger one's traced body gets
+/// its quick mode.
+const MOST_OPTIMISED_INSTRUCTIONS: usize = 6000;
+
 struct Tracer<'a> {
     runtime: &'a Runtime,
     module: Module,
@@ -57,6 +61,10 @@ struct Tracer<'a> {
 /// Returns the regions that it merged, by the first counter of their sites.
 pub fn instrument(runtime: &Runtime, bodies: &Bodies, copies: &Copies) -> Vec<(u32, Merged)> {
     let (module, function) = (runtime.module, copies.traced);
+    if function.instructions().len() > MOST_OPTIMISED_INSTRUCTIONS {
+        ["optsize", "minsize", "optdebug", "optforfuzzing"].iter().for_each(|name| function.remove_attribute(name));
+        function.add_attribute("optnone");
+    }
     let merges = merging::merge(runtime, copies, &reverse_postorder(function));
     make_values_definite(function);
     let blocks: Vec<Vec<Value>> = reverse_postorder(function).into_iter().map(Block::instructions).collect();
