@@ -2,7 +2,8 @@
 //!
 //! The section holds one record after another, with no padding: [`crate::VERSION`], the length of
 //! the body, the distance from the record's first byte to the function's first counter (signed),
-//! each as four little-endian bytes, and then the body, a [`Function`] in postcard's encoding.
+//! each as four little-endian bytes, and then the body, a [`Function`] and its [`Links`] in postcard's
+//! encoding.
 //!
 //! A function's counter 0 counts its entries. Each side of each site has one of the others.
 
@@ -30,6 +31,40 @@ pub struct Function {
     pub blocks: Vec<Block>,
     /// In the order of their counters.
     pub sites: Vec<Site>,
+    /// They follow the rest of the record, and are empty in one that ends without them.
+    #[serde(skip)]
+    pub links: Links,
+}
+
+/// A hash of the linkage name of a function, a variable or an alias.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Symbol(u64);
+
+impl Symbol {
+    /// A local name comes with its [`Links::unit`].
+    pub fn new(name: &str, unit: Option<u64>) -> Self {
+        let mut hash = StableHash::default();
+        hash.bytes(name.as_bytes());
+        unit.into_iter().for_each(|unit| hash.number(unit));
+        Self(hash.finish())
+    }
+}
+
+/// What joins a function to the rest of the program, besides its direct calls.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Links {
+    /// A hash of its translation unit's path.
+    pub unit: u64,
+    /// A hash of its type, in which all pointers are alike.
+    pub signature: u32,
+    /// The block and the signature of each call through a pointer.
+    pub pointer_calls: Vec<(u32, u32)>,
+    /// Each block that uses the address of a function, or of a variable that may hold one.
+    pub mentions: Vec<(u32, Symbol)>,
+    /// Variables and aliases of its unit, each with a symbol that its initial value holds.
+    pub holdings: Vec<(Symbol, Symbol)>,
+    /// The blocks that end without returning, as after `abort`, in order.
+    pub dead_ends: Vec<u32>,
 }
 
 /// A place in the source. Line 0 is an unknown one.
@@ -109,14 +144,20 @@ impl Function {
         hash.finish()
     }
 
+    pub fn symbol(&self) -> Symbol {
+        Symbol::new(&self.name, self.is_local.then_some(self.links.unit))
+    }
+
     /// The body of this function's record.
     pub fn encode(&self) -> Vec<u8> {
-        postcard::to_allocvec(self).expect("a record holds nothing that postcard refuses")
+        postcard::to_allocvec(&(self, &self.links)).expect("a record holds nothing that postcard refuses")
     }
 
     /// Reads the body of a record.
     pub fn decode(body: &[u8]) -> Option<Self> {
-        postcard::from_bytes(body).ok()
+        let (function, rest) = postcard::take_from_bytes(body).ok()?;
+        let links = if rest.is_empty() { Links::default() } else { postcard::from_bytes(rest).ok()? };
+        Some(Self { links, ..function })
     }
 }
 

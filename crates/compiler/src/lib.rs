@@ -4,6 +4,7 @@
 mod bodies;
 mod counters;
 mod globals;
+mod links;
 mod llvm;
 mod merging;
 mod probing;
@@ -66,6 +67,7 @@ extern "C" fn instrument(module: Module) {
         }
     }
     sections::embed_bitcode(module);
+    let mut addresses = links::Addresses::new(module, &functions);
     globals::record_bounds(module);
     let runtime = Runtime::new(module);
     let body_byte = sections::register_at_load(&runtime);
@@ -75,6 +77,7 @@ extern "C" fn instrument(module: Module) {
     for &function in &functions {
         bodies::prepare(function);
         let mut survey = survey::survey(module, function);
+        survey.record.links = addresses.links_of(function);
         survey.record.has_all_bodies = bodies::can_be_copied(function);
         let counters = sections::add_counters(module, function, survey.record.counters);
         counters::count_edges(module, function, &survey, counters.0);

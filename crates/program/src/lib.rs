@@ -5,6 +5,7 @@
 
 mod elf;
 mod error;
+mod graph;
 mod handles;
 mod module;
 mod names;
@@ -12,6 +13,9 @@ mod program;
 mod symbolizer;
 
 pub use error::{Cause, ProgramError};
+pub use graph::{
+    Behind, BlockIndex, Blocker, Distances, Graph, LineIndex, Link, LinkKind, Place, PlaceError, Reached, SourceLines,
+};
 pub use handles::{Edge, EdgeIndex, EdgeRole, Function, Location, Site, SiteIndex};
 pub use names::{Origin, demangle};
 pub use program::{BuildFacts, Program};

@@ -199,6 +199,10 @@ impl Global {
         matches!(self.linkage(), Linkage::LLVMInternalLinkage | Linkage::LLVMPrivateLinkage)
     }
 
+    pub fn is_external(self) -> bool {
+        self.linkage() == Linkage::LLVMExternalLinkage
+    }
+
     pub fn content_type(self) -> Type {
         Type(ffi!(LLVMGlobalGetValueType(self.0.0)))
     }

@@ -76,6 +76,20 @@ impl Value {
         ffi!(LLVMGetVolatile(self.0)) != 0
     }
 
+    /// Whether it is a function, a variable or an alias.
+    pub fn is_global(self) -> bool {
+        !ffi!(LLVMIsAGlobalValue(self.0)).is_null()
+    }
+
+    /// Whether it is a variable that another module defines.
+    pub fn is_declared_variable(self) -> bool {
+        !ffi!(LLVMIsAGlobalVariable(self.0)).is_null() && ffi!(LLVMIsDeclaration(self.0)) != 0
+    }
+
+    pub fn is_constant_expression(self) -> bool {
+        !ffi!(LLVMIsAConstantExpr(self.0)).is_null()
+    }
+
     pub fn is_constant_global(self) -> bool {
         !ffi!(LLVMIsAGlobalVariable(self.0)).is_null() && ffi!(LLVMIsGlobalConstant(self.0)) != 0
     }

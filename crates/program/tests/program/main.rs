@@ -1,5 +1,6 @@
 //! Reads small executables that clang links here, with site tables written in assembly.
 
+mod graph;
 mod symbols;
 mod tables;
 

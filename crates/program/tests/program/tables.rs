@@ -6,7 +6,7 @@ use std::{fmt::Write, fs, path::Path, path::PathBuf};
 use unmaze_abi::{VERSION, link, table};
 use unmaze_program::{Cause, EdgeIndex, EdgeRole, Program, SiteIndex, SiteKind, Symbolizer};
 
-const MAIN: &str = ".text\n.globl main\nmain: ret\n.section .note.GNU-stack,\"\",@progbits\n";
+pub const MAIN: &str = ".text\n.globl main\nmain: ret\n.section .note.GNU-stack,\"\",@progbits\n";
 
 fn record(name: &str, kinds: &[SiteKind]) -> table::Function {
     let mut function = table::Function {
@@ -31,7 +31,7 @@ fn record(name: &str, kinds: &[SiteKind]) -> table::Function {
 }
 
 /// The counters are in the order of `functions`, and the records in the opposite one.
-fn table_of(functions: &[table::Function]) -> String {
+pub fn table_of(functions: &[table::Function]) -> String {
     let mut text = format!(".section {},\"aw\",@nobits\n", link::COUNTER_SECTION);
     for (index, function) in functions.iter().enumerate() {
         writeln!(text, "counters{index}: .zero {}", function.counters).unwrap();
@@ -44,7 +44,7 @@ fn table_of(functions: &[table::Function]) -> String {
     text
 }
 
-fn runtime(version: u32) -> String {
+pub fn runtime(version: u32) -> String {
     format!(".section {},\"a\"\n.long {version}\n", link::RUNTIME_SECTION)
 }
 
