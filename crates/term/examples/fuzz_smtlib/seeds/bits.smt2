@@ -1,0 +1,6 @@
+(set-info :starting-values "x=200 y=3")
+(declare-const x (_ BitVec 8))
+(declare-const y (_ BitVec 8))
+(assert (xor (bvsle (bvsmod x y) (bvashr (bvnand x #b00001111) (bvudiv x y)))
+  (= ((_ rotate_left 3) ((_ repeat 9) x)) (bvmul ((_ sign_extend 64) y) ((_ zero_extend 63) (concat (bvcomp x y) (bvshl x y)))))))
+(check-sat)

@@ -1,0 +1,6 @@
+(set-info :starting-values "x=1069547520")
+(declare-const x (_ BitVec 32))
+(assert (let ((f ((_ to_fp 8 24) x)))
+  (or (fp.isNaN (fp.sqrt RNE f)) (fp.lt ((_ to_fp 11 53) RNE (fp.mul RNE f (fp.abs f))) ((_ to_fp_unsigned 11 53) RNE x))
+    (= ((_ fp.to_sbv 16) RTZ (fp.roundToIntegral RTN f)) #x0001))))
+(check-sat)
