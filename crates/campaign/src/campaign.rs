@@ -34,6 +34,7 @@ pub(crate) struct Campaign {
     pub version: AtomicU64,
     pub seen: Seen,
     pub frontier: Mutex<Frontier<Witness>>,
+    pub answers: crate::surveying::Answers,
     /// The goals on covered sides that have been solved.
     pub tried: Tried,
     pub findings: Mutex<Registry>,

@@ -4,6 +4,7 @@
 //! the store and reports progress. Workers meet only at admission, under one short lock.
 
 mod admission;
+pub mod blockers;
 mod campaign;
 mod clock;
 mod comparing;
@@ -24,6 +25,7 @@ mod seen;
 mod solutions;
 mod solving;
 mod supervisor;
+mod surveying;
 mod suspects;
 mod tally;
 mod technique;

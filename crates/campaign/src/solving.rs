@@ -131,7 +131,7 @@ impl Worker<'_> {
         let budget = budget.with_smt((FIRST_SMT_TIME * growth).min(LONGEST_SMT_TIME));
         let mut proposals = Vec::new();
         self.tally.funnel.add("seen", 1);
-        let verdict = self.solve_goal(&recording, goal, budget, &mut proposals);
+        let verdict = self.solve_goal(job, &recording, goal, budget, &mut proposals);
         self.clock.charge(FIRST_SMT_TIME);
         let reached = self.run_solutions(Technique::Retry, job, &trace.hits, proposals)?;
         let attempt = match verdict {
@@ -201,7 +201,7 @@ impl Worker<'_> {
                 continue;
             }
             let budget = if progress.is_some() { Budget::CHEAP } else { Budget::CHEAP.exact_only() };
-            match (self.solve_goal(&recording, goal, budget, &mut proposals), progress) {
+            match (self.solve_goal(job, &recording, goal, budget, &mut proposals), progress) {
                 (Verdict::Sat, Some(progress)) => progress.solved += 1,
                 (Verdict::Unknown, Some(progress)) => progress.keep_for_retry(goal),
                 _ => {}
@@ -274,6 +274,7 @@ impl Worker<'_> {
 
     fn solve_goal(
         &mut self,
+        job: &Job,
         recording: &Recording,
         goal: &Goal,
         budget: Budget,
@@ -284,6 +285,9 @@ impl Worker<'_> {
         self.tally.funnel.add("queried", 1);
         self.tally.funnel.add("solved", usize::from(!solution.inputs.is_empty()));
         let (is_exact, is_open) = (solution.verdict == Verdict::Sat, is_open(self.campaign, goal));
+        if let Some(edge) = goal.edge().filter(|_| is_open) {
+            self.campaign.answers.note(edge, solution.verdict, job.entry.id);
+        }
         proposals.extend(solution.inputs.into_iter().map(|input| Proposal { goal: *goal, input, is_exact, is_open }));
         solution.verdict
     }

@@ -8,6 +8,7 @@ use crate::{
     findings::Registry,
     inputs,
     loading::Loading,
+    surveying::Surveyor,
     worker::Worker,
 };
 use std::{
@@ -53,7 +54,8 @@ pub fn run(config: Config, observe: &mut dyn FnMut(Event)) -> Result<Status, Cam
     let (sender, receiver) = mpsc::channel();
     let (campaign, store) = prepare(config, &sender)?;
     observe(Event::Started(store.status()));
-    let mut supervisor = Supervisor { campaign: &campaign, store, observe, failure: None, warnings: 0 };
+    let surveyor = Surveyor::new(store.attempts()?);
+    let mut supervisor = Supervisor { campaign: &campaign, store, surveyor, observe, failure: None, warnings: 0 };
     thread::scope(|scope| {
         for number in 0..campaign.config.jobs {
             let (campaign, sender) = (&campaign, sender.clone());
@@ -69,6 +71,9 @@ pub fn run(config: Config, observe: &mut dyn FnMut(Event)) -> Result<Status, Cam
     if supervisor.failure.is_none() && !campaign.loading.is_done() {
         let left = campaign.loading.left();
         (supervisor.observe)(Event::Warning(&format!("the run ended while loading, with {left} inputs not yet run")));
+    }
+    if let Err(error) = supervisor.survey(true) {
+        supervisor.fail(error);
     }
     let closed = supervisor.store.close(campaign.telemetry());
     supervisor.failure.map_or(closed.map_err(CampaignError::from), Err)
@@ -122,6 +127,7 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
         version: Default::default(),
         seen: Default::default(),
         frontier: Default::default(),
+        answers: Default::default(),
         tried: Default::default(),
         solver: Default::default(),
         findings: Mutex::new(Registry::new(&store.status().findings)),
@@ -146,6 +152,7 @@ fn work(campaign: &Campaign, number: usize, sender: Sender<Message>) {
 struct Supervisor<'a> {
     campaign: &'a Campaign,
     store: Store,
+    surveyor: Surveyor,
     observe: &'a mut dyn FnMut(Event),
     /// The first error. Later ones are most often its echoes.
     failure: Option<CampaignError>,
@@ -172,7 +179,12 @@ impl Supervisor<'_> {
         }
     }
 
+    fn survey(&mut self, is_last: bool) -> Result<(), CampaignError> {
+        Ok(self.surveyor.news(self.campaign, is_last).map_or(Ok(()), |news| self.store.save_survey(news))?)
+    }
+
     fn commit(&mut self) -> Result<(), CampaignError> {
+        self.survey(false)?;
         self.store.commit(self.campaign.telemetry())?;
         if !self.campaign.stop.is_raised() {
             (self.observe)(Event::Progress(self.store.status()));

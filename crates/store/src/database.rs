@@ -12,7 +12,8 @@ use std::{
 pub(crate) const FILE: &str = "campaign.db";
 
 /// Step `n` takes the schema from version `n` to the next. Add steps, and never change one.
-const MIGRATIONS: &[&str] = &["
+const MIGRATIONS: &[&str] = &[
+    "
     CREATE TABLE facts (name TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID;
     CREATE TABLE inputs (
         id INTEGER PRIMARY KEY, parent INTEGER, technique TEXT NOT NULL, millis INTEGER NOT NULL,
@@ -23,10 +24,19 @@ const MIGRATIONS: &[&str] = &["
         seconds REAL NOT NULL, signature TEXT NOT NULL);
     CREATE TABLE samples (
         seconds REAL PRIMARY KEY, executions INTEGER NOT NULL, edges INTEGER NOT NULL, corpus INTEGER NOT NULL);
-"];
+",
+    "
+    CREATE TABLE covered (site INTEGER, side INTEGER, input INTEGER, PRIMARY KEY (site, side)) WITHOUT ROWID;
+    CREATE TABLE goals (
+        site INTEGER, side INTEGER, sat INTEGER NOT NULL, unsat INTEGER NOT NULL, unknown INTEGER NOT NULL,
+        input INTEGER, PRIMARY KEY (site, side)) WITHOUT ROWID;
+",
+];
 
 /// The names of the rows of `facts`.
 pub(crate) mod fact {
+    pub const BLOCKERS: &str = "blockers";
+    pub const SUBJECT: &str = "subject";
     pub const BUILD: &str = "build";
     pub const SESSION: &str = "session";
     pub const TELEMETRY: &str = "telemetry";
@@ -78,7 +88,7 @@ impl Database {
         Ok(version as usize)
     }
 
-    fn with<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T, StoreError> {
+    pub fn with<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T, StoreError> {
         work(&self.connection).map_err(|cause| StoreError::database(&self.path, cause))
     }
 
@@ -158,6 +168,7 @@ impl Database {
             last_admission_seconds: last_millis as f64 / 1000.0,
             session: self.fact(fact::SESSION)?.unwrap_or_default(),
             telemetry: self.fact(fact::TELEMETRY)?.unwrap_or_default(),
+            blockers: self.fact(fact::BLOCKERS)?.unwrap_or_default(),
             findings: self.with(|sql| sql.prepare(FINDINGS)?.query_map([], |row| finding(row, root))?.collect())?,
         })
     }

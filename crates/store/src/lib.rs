@@ -10,9 +10,11 @@ mod folder;
 mod names;
 mod records;
 mod store;
+mod survey;
 
 pub use error::StoreError;
 pub use records::{
     Finding, FindingState, InputId, InputRecord, Session, StackFrame, Status, TechniqueCounts, Telemetry,
 };
 pub use store::{Resumed, Store, read_status};
+pub use survey::{Attempts, Blocker, Cause, StableEdge, Subject, Survey, SurveyNews, read_survey};

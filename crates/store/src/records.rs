@@ -152,4 +152,6 @@ pub struct Status {
     #[serde(flatten)]
     pub telemetry: Telemetry,
     pub findings: Vec<Finding>,
+    /// The open sides that hide the most code, the biggest first.
+    pub blockers: Vec<crate::Blocker>,
 }

@@ -1,7 +1,7 @@
 //! The writer of a campaign's folder, and the way to read its status.
 
 use crate::{
-    Finding, InputId, InputRecord, Session, Status, StoreError, Telemetry, afl,
+    Attempts, Finding, InputId, InputRecord, Session, StableEdge, Status, StoreError, SurveyNews, Telemetry, afl,
     database::{self, Database, InputRow, fact},
     folder::{self, CRASHES, Folder, HANGS, QUEUE},
     names,
@@ -86,6 +86,17 @@ impl Store {
     /// Records the build of the program that the stored signatures hold for.
     pub fn set_build(&mut self, build: &str) -> Result<(), StoreError> {
         self.write(|store| store.database.set_fact(fact::BUILD, &build))
+    }
+
+    /// What the solver has answered for each side that is still open.
+    pub fn attempts(&self) -> Result<Vec<(StableEdge, Attempts)>, StoreError> {
+        self.database.attempts()
+    }
+
+    pub fn save_survey(&mut self, news: SurveyNews) -> Result<(), StoreError> {
+        self.write(|Self { database, .. }| database.transaction(|| database.save_survey(&news)))?;
+        self.status.blockers = news.blockers;
+        Ok(())
     }
 
     /// Puts an input into `queue/`. From then on it survives the death of this process.
@@ -192,6 +203,8 @@ fn load(folder: &Folder) -> Result<(Database, Status, Resumed), StoreError> {
     resumed.inputs.sort_by_key(|(record, _)| record.id);
 
     let status = database.transaction(|| {
+        // Damage must show now, while the database can still be made again.
+        database.survey()?;
         let mut gone = database.input_ids()?;
         let mut missing = Vec::new();
         for (record, path) in resumed.inputs.iter().filter(|(record, _)| !gone.remove(&record.id)) {
