@@ -3,7 +3,7 @@
 //! The target becomes a *server* once it has started. It never runs an input itself, so the host
 //! can trust its messages. It forks *children* that do, and limits, reaps and replaces them.
 
-use crate::trace::TraceMemory;
+use crate::{invocation::Invocations, trace::TraceMemory};
 
 /// Set for a target that should serve. It holds the path of the file that inputs are written to.
 pub const SERVE_VARIABLE: &core::ffi::CStr = c"__UNMAZE_SERVE";
@@ -81,6 +81,10 @@ impl RequestFlags {
     pub const RECYCLE: u32 = 8;
     /// The input file is also standard input.
     pub const STDIN: u32 = 16;
+    /// Each entry has an invocation in [`Shared::invocations`].
+    pub const INVOKE: u32 = 1 << 8;
+    /// A trace labels the invocation's records, and not the input. It goes with `INVOKE`.
+    pub const FOLLOW_INVOCATION: u32 = 1 << 9;
 }
 
 /// The server's answer to a [`Request`].
@@ -310,4 +314,5 @@ pub struct Shared {
     pub hits: [Hit; MAX_HITS],
     pub input_bytes: [u8; MAX_BATCH_BYTES],
     pub trace: TraceMemory,
+    pub invocations: Invocations,
 }

@@ -30,6 +30,7 @@ macro_rules! coded_enum {
 
 pub mod control;
 pub mod hooks;
+pub mod invocation;
 pub mod link;
 pub mod number;
 pub mod op;

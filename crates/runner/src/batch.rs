@@ -1,12 +1,16 @@
 //! Inputs that go to the target together.
 
+use std::ops::Range;
 use unmaze_abi::control::{Entry, MAX_BATCH_BYTES, MAX_BATCH_INPUTS};
+use unmaze_case::Invocation;
 
 /// The host's own copy of the inputs, which the target cannot overwrite.
 #[derive(Clone, Default)]
 pub struct Batch {
     pub(crate) entries: Vec<Entry>,
     pub(crate) bytes: Vec<u8>,
+    /// Those of the first inputs.
+    pub(crate) invocations: Vec<Invocation>,
 }
 
 impl Batch {
@@ -15,6 +19,7 @@ impl Batch {
     pub fn clear(&mut self) {
         self.entries.clear();
         self.bytes.clear();
+        self.invocations.clear();
     }
 
     /// Adds an input, unless the batch has no room for it.
@@ -36,6 +41,20 @@ impl Batch {
             self.bytes.resize(end, 0);
         }
         fits
+    }
+
+    /// Gives some inputs an invocation. Call it in the order of the inputs, on a runner whose own is plain.
+    #[inline]
+    pub fn invoke(&mut self, inputs: Range<usize>, invocation: &Invocation) {
+        if !invocation.is_plain() {
+            self.invocations.resize(inputs.start, Invocation::default());
+            self.invocations.resize(inputs.end, invocation.clone());
+        }
+    }
+
+    /// `None` for an input that runs with the runner's invocation.
+    pub fn invocation(&self, index: usize) -> Option<&Invocation> {
+        self.invocations.get(index)
     }
 
     pub fn len(&self) -> usize {

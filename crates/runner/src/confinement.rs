@@ -3,7 +3,7 @@
 use crate::RunnerError;
 use landlock::{
     ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError,
-    path_beneath_rules,
+    Scope, path_beneath_rules,
 };
 use std::{
     io,
@@ -23,6 +23,10 @@ pub fn rules(scratch: &Path) -> Result<OwnedFd, RunnerError> {
             .set_compatibility(CompatLevel::HardRequirement)
             .handle_access(AccessFs::from_write(NEEDED))?
             .handle_access(AccessNet::from_all(NEEDED))?
+            // Signals and abstract sockets can be kept inside too, from Linux 6.12 on.
+            .set_compatibility(CompatLevel::BestEffort)
+            .scope(Scope::from_all(ABI::V6))?
+            .set_compatibility(CompatLevel::HardRequirement)
             .create()?
             .add_rules(path_beneath_rules([scratch], AccessFs::from_write(NEEDED)))?
             .add_rules(path_beneath_rules(HARMLESS, AccessFs::WriteFile | AccessFs::Truncate))?;

@@ -5,6 +5,7 @@
 mod batch;
 mod confinement;
 mod error;
+mod invoking;
 mod memory;
 mod outcome;
 mod runner;
@@ -15,6 +16,7 @@ mod trace;
 
 pub use batch::Batch;
 pub use error::RunnerError;
+pub use invoking::Vocabulary;
 pub use outcome::{Comparisons, Crash, Diagnosis, Execution, Executions, Frame, Mutants, Outcome, signal_name};
 pub use runner::{Limits, Report, Runner};
 pub use stop::Stop;

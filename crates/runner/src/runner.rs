@@ -2,6 +2,7 @@
 
 use crate::{
     Batch, Comparisons, Crash, Diagnosis, Executions, Mutants, Outcome, RunnerError, Stop, Target, Trace, TraceOptions,
+    Vocabulary, invoking,
     memory::{Memory, first, unpadded},
     server::{Server, Silence},
 };
@@ -11,6 +12,7 @@ use unmaze_abi::{
     control::{self, MAX_PATH_BYTES, Request, RequestFlags},
     link::Body,
 };
+use unmaze_case::Invocation;
 
 /// What a server may take beyond its limits before it is given up for stuck.
 const GRACE: Duration = Duration::from_secs(10);
@@ -51,6 +53,11 @@ pub struct Runner {
     memory: Arc<Memory>,
     input_path: PathBuf,
     _input_folder: TempDir,
+    /// Whether it has had no server but confined ones since it made that folder.
+    is_confined: bool,
+    invocation: Invocation,
+    /// Whether a trace labels the invocation, and not the input.
+    follows_invocation: bool,
     /// The modules that this runner's target has announced, and those that it was told of.
     announced: u32,
     placed: Vec<control::Module>,
@@ -62,15 +69,19 @@ pub struct Runner {
     single: Batch,
 }
 
+fn input_folder(is_confined: bool) -> Result<TempDir, RunnerError> {
+    let mut folder = tempfile::Builder::new();
+    let folder = folder.prefix("unmaze-");
+    // A confined program writes its own files there too, which must not fill memory.
+    let fast = (!is_confined).then(|| folder.tempdir_in(FAST_FOLDER).ok()).flatten();
+    fast.map_or_else(|| folder.tempdir(), Ok).map_err(RunnerError::system("make a temporary folder for inputs"))
+}
+
 impl Runner {
     /// Starts the target. Call it on a thread that outlives the target's start-up.
     pub fn start(target: &Arc<Target>, stop: Stop) -> Result<Self, RunnerError> {
-        let mut folder = tempfile::Builder::new();
-        let folder = folder.prefix("unmaze-");
-        // A confined program writes its own files there too, which must not fill memory.
-        let fast = (!target.is_confined()).then(|| folder.tempdir_in(FAST_FOLDER).ok()).flatten();
-        let folder = fast.map_or_else(|| folder.tempdir(), Ok);
-        let folder = folder.map_err(RunnerError::system("make a temporary folder for inputs"))?;
+        let is_confined = target.is_confined();
+        let folder = input_folder(is_confined)?;
         let mut runner = Self {
             target: target.clone(),
             stop,
@@ -78,6 +89,9 @@ impl Runner {
             memory: Arc::new(Memory::new().map_err(RunnerError::system("make shared memory"))?),
             input_path: folder.path().join("input"),
             _input_folder: folder,
+            is_confined,
+            invocation: Invocation::default(),
+            follows_invocation: false,
             announced: 0,
             placed: Vec::new(),
             known: Vec::new(),
@@ -180,6 +194,39 @@ impl Runner {
         self.send_known();
     }
 
+    /// Has inputs run with these arguments and variables from now on, but for those to which a batch gives
+    /// others. Any that is not plain confines the program for good. A harness is deaf to them.
+    #[inline]
+    pub fn invoke(&mut self, invocation: &Invocation) {
+        self.invocation.clone_from(invocation);
+    }
+
+    /// What [`Self::invoke`] was last given.
+    pub fn invocation(&self) -> &Invocation {
+        &self.invocation
+    }
+
+    /// Traces an input with the records of the invocation as the trace's input, and its own bytes concrete.
+    pub fn trace_invocation(
+        &mut self,
+        input: &[u8],
+        options: &TraceOptions,
+        limits: &Limits,
+    ) -> Result<(Trace, Vocabulary), RunnerError> {
+        self.follows_invocation = true;
+        let trace = self.trace(input, options, limits);
+        self.follows_invocation = false;
+        Ok((trace?, invoking::vocabulary(&self.memory.read().invocations)))
+    }
+
+    fn confine(&mut self) -> Result<(), RunnerError> {
+        self.target.confine();
+        self.server = None;
+        self._input_folder = input_folder(true)?;
+        (self.input_path, self.is_confined) = (self._input_folder.path().join("input"), true);
+        Ok(())
+    }
+
     /// Has the next batch of a harness start in a new process.
     pub fn recycle(&mut self) {
         self.wants_new_child = true;
@@ -280,7 +327,10 @@ impl Runner {
     }
 
     fn request(&mut self, batch: &Batch, body: Body, flags: u32, limits: &Limits, batch_time: Duration) -> Request {
+        let is_invoked = !self.invocation.is_plain() || !batch.invocations.is_empty() || self.follows_invocation;
         let wanted = [
+            (is_invoked && !self.is_harness, RequestFlags::INVOKE),
+            (self.follows_invocation, RequestFlags::FOLLOW_INVOCATION),
             (limits.isolate, RequestFlags::ISOLATE),
             (std::mem::take(&mut self.wants_new_child), RequestFlags::RECYCLE),
             (!self.target.takes_path(), RequestFlags::STDIN),
@@ -349,10 +399,17 @@ impl Runner {
         if self.stop.is_raised() {
             return Err(RunnerError::Stopped);
         }
+        let is_invoked = request.flags & RequestFlags::INVOKE != 0;
+        if is_invoked && !self.is_confined {
+            self.confine()?;
+        }
         if self.server.is_none() {
             self.restart()?;
         }
         self.memory.write(|shared| {
+            if is_invoked {
+                invoking::send(&mut shared.invocations, batch, &self.invocation);
+            }
             shared.entries[..batch.entries.len()].copy_from_slice(&batch.entries);
             shared.input_bytes[..batch.bytes.len()].copy_from_slice(&batch.bytes);
             shared.placed.modules[..self.placed.len()].copy_from_slice(&self.placed);

@@ -6,7 +6,10 @@ use std::{
     ffi::{OsStr, OsString},
     os::unix::ffi::{OsStrExt, OsStringExt},
     path::{Path, PathBuf},
-    sync::Mutex,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 use unmaze_abi::control::{MAX_EDGES, MAX_MODULES, PAGE_BYTES};
 
@@ -38,7 +41,7 @@ pub struct Target {
     program: PathBuf,
     arguments: Vec<OsString>,
     modules: Mutex<Vec<Module>>,
-    is_confined: bool,
+    is_confined: AtomicBool,
 }
 
 impl Target {
@@ -53,16 +56,21 @@ impl Target {
         let program = found
             .and_then(|path| std::path::absolute(path).ok())
             .ok_or_else(|| RunnerError::NotFound(program.to_owned()))?;
-        Ok(Self { program, arguments: arguments.to_vec(), modules: Mutex::default(), is_confined: false })
+        Ok(Self { program, arguments: arguments.to_vec(), modules: Mutex::default(), is_confined: false.into() })
     }
 
     /// Has it run with no TCP, and able to write only to a scratch folder, which `TMPDIR` names.
     pub fn confined_if(self, is_confined: bool) -> Self {
-        Self { is_confined, ..self }
+        Self { is_confined: is_confined.into(), ..self }
+    }
+
+    /// Confines the servers that start from now on.
+    pub(crate) fn confine(&self) {
+        self.is_confined.store(true, Relaxed);
     }
 
     pub(crate) fn is_confined(&self) -> bool {
-        self.is_confined
+        self.is_confined.load(Relaxed)
     }
 
     /// The executable's absolute path.

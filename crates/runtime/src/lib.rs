@@ -10,6 +10,7 @@ mod sys;
 
 mod coverage;
 mod harness;
+mod invocation;
 mod kernel;
 mod models;
 mod modules;
@@ -17,6 +18,8 @@ mod probe;
 mod server;
 mod shared;
 mod trace;
+
+use core::ffi::{c_char, c_int};
 
 core::arch::global_asm!(
     ".pushsection __unmaze_runtime,\"aR\",@progbits",
@@ -28,11 +31,13 @@ core::arch::global_asm!(
 /// The runtime is linked last, so this runs after the program's own constructors.
 #[used]
 #[unsafe(link_section = ".init_array")]
-static SERVE_MAIN: extern "C" fn() = serve_main;
+static SERVE_MAIN: extern "C" fn(c_int, *const *const c_char) = serve_main;
 
-extern "C" fn serve_main() {
+extern "C" fn serve_main(_count: c_int, arguments: *const *const c_char) {
     if weak_symbol!("__unmaze_is_harness").is_null() {
+        let input_path = invocation::input_path();
         server::serve(None);
+        invocation::enter(arguments, input_path);
     }
 }
 

@@ -53,6 +53,7 @@ mod lines;
 mod mappings;
 mod mathematics;
 mod numbers;
+pub mod options;
 mod printing;
 mod scanning;
 mod searches;
