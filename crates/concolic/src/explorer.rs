@@ -25,6 +25,8 @@ pub struct Solution {
     pub verdict: Verdict,
     /// If the verdict is `Sat`, the first is exact. Otherwise they may leave the path earlier.
     pub inputs: Vec<Vec<u8>>,
+    /// The solver's answer to the goal's query, from which [`Explorer::apply`] makes inputs again.
+    pub patch: Option<Patch>,
 }
 
 enum Constraint {
@@ -69,6 +71,10 @@ impl Explorer {
 
     pub fn solver(&mut self) -> &mut Solver {
         &mut self.solver
+    }
+
+    pub fn has_smt(&self) -> bool {
+        self.solver.has_smt()
     }
 
     /// Starts on a path. Until the next call, the other methods must be given the same recording.
@@ -182,7 +188,7 @@ impl Explorer {
     }
 
     pub fn solve(&mut self, recording: &Recording, program: &Program, goal: &Goal, budget: Budget) -> Solution {
-        let mut solution = Solution { verdict: Verdict::Unsat, inputs: Vec::new() };
+        let mut solution = Solution { verdict: Verdict::Unsat, inputs: Vec::new(), patch: None };
         let Some((term, mark)) = self.locate(recording, program, goal) else {
             return Solution { verdict: Verdict::Unknown, ..solution };
         };
@@ -191,7 +197,7 @@ impl Explorer {
         // A change that leaves the path, or a fault that is not reached, is only a mutation.
         let budget = if matches!(goal.aim, Aim::Side { .. }) { budget } else { budget.exact_only() };
         let answer = self.solver.solve_at(&self.lowering.terms, mark, condition, budget);
-        solution.verdict = answer.verdict;
+        (solution.verdict, solution.patch) = (answer.verdict, answer.patch.clone());
         let patches = match answer.patch {
             Some(patch) if is_value => self.more_values(recording, (term, mark), condition, patch),
             Some(patch) if goal.aim == Aim::Fault => self.aimed(recording, goal, mark).unwrap_or(vec![patch]),
@@ -208,7 +214,8 @@ impl Explorer {
 
     /// The inputs that a patch on the current path stands for.
     fn inputs_of(&self, recording: &Recording, patch: &Patch) -> Vec<Vec<u8>> {
-        self.lowering.edits.apply(self.apply(recording.input, patch), patch.changes(), self.max_length)
+        let patched = variables::patched(recording.input, patch, self.max_length);
+        self.lowering.edits.apply(patched, patch.changes(), self.max_length)
     }
 
     /// For a goal that leaves an object: patches that do so where the fault will show, if there are any.
@@ -261,9 +268,10 @@ impl Explorer {
         self.solver.export(&self.lowering.terms, mark, condition)
     }
 
-    /// The input that a stored query's answer makes of the input whose trace it came from.
-    pub fn apply(&self, input: &[u8], patch: &Patch) -> Vec<u8> {
-        variables::patched(input, patch, self.max_length)
+    /// The inputs that the answer to a goal's exported query stands for. Rewrites are numbered along
+    /// the path, so no other goal may have been solved on it before the export or before this.
+    pub fn apply(&mut self, recording: &Recording, program: &Program, goal: &Goal, patch: &Patch) -> Vec<Vec<u8>> {
+        self.locate(recording, program, goal).map_or_else(Vec::new, |_| self.inputs_of(recording, patch))
     }
 
     /// The recorded input with its first wrong checksum put right. This ends the current path.
@@ -277,7 +285,7 @@ impl Explorer {
         let stored = self.lowering.term(recording, wrong.stored)?;
         let agrees = self.lowering.terms.binary_constant(BinaryOp::Eq, stored, wrong.computed);
         let patch = self.solver.solve_alone(&self.lowering.terms, agrees, Budget::CHEAP).patch?;
-        Some(self.apply(recording.input, &patch))
+        Some(variables::patched(recording.input, &patch, self.max_length))
     }
 }
 

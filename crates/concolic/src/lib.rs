@@ -6,6 +6,7 @@
 mod bounds;
 mod check;
 mod checksums;
+pub mod dependence;
 mod describe;
 mod explorer;
 pub mod goals;

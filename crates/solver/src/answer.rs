@@ -71,6 +71,13 @@ pub struct Answer {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Patch(Vec<(Var, u8)>);
 
+/// Of two values for one variable, the last counts.
+impl FromIterator<(Var, u8)> for Patch {
+    fn from_iter<I: IntoIterator<Item = (Var, u8)>>(changes: I) -> Self {
+        Self(changes.into_iter().collect::<std::collections::BTreeMap<_, _>>().into_iter().collect())
+    }
+}
+
 impl Patch {
     pub(crate) fn new(changes: Vec<(Var, u8)>) -> Self {
         Self(changes)
