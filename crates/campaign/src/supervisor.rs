@@ -98,11 +98,6 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
     };
     let (store, resumed) = Store::open(&config.out, session)?;
 
-    if let Some(path) = &resumed.damaged_database {
-        seeds
-            .warnings
-            .push(format!("the database was damaged and has been rebuilt; the old one is {}", path.display()));
-    }
     if seeds.found.is_empty() && !config.seeds.is_empty() {
         seeds.warnings.push("there is no file among the seeds".into());
     }

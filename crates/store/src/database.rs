@@ -1,6 +1,6 @@
 //! The SQLite database: its schema, and each statement on it.
 
-use crate::{Finding, FindingState, InputId, InputRecord, Status, StoreError};
+use crate::{Finding, FindingState, InputId, InputRecord, Sample, Status, StoreError};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Row, params, types::Type};
 use serde::{Serialize, de::DeserializeOwned};
 use std::{
@@ -68,7 +68,25 @@ impl Database {
             return Ok(None);
         }
         let database = Self::connect(root, OpenFlags::empty())?;
-        Ok((database.version()? > 0).then_some(database))
+        if database.version()? > 0 {
+            return Ok(Some(database));
+        }
+        // One that a campaign has only just made is empty.
+        const STRANGE: &str = "SELECT count(*) FROM sqlite_schema, pragma_user_version WHERE user_version = 0";
+        match database.with(|sql| sql.query_row(STRANGE, [], |row| row.get(0)))? {
+            0u32 => Ok(None),
+            _ => Err(database.damaged("its tables are not a campaign's".into())),
+        }
+    }
+
+    /// Looks for damage in every page, also those that no query of ours would read for a long time.
+    pub fn check(&self) -> Result<(), StoreError> {
+        let verdict: String = self.with(|sql| sql.query_row("PRAGMA quick_check(1)", [], |row| row.get(0)))?;
+        if verdict == "ok" { Ok(()) } else { Err(self.damaged(verdict.lines().last().unwrap_or_default().into())) }
+    }
+
+    fn damaged(&self, cause: String) -> StoreError {
+        StoreError::Damaged { path: self.path.clone(), cause }
     }
 
     fn connect(root: &Path, flags: OpenFlags) -> Result<Self, StoreError> {
@@ -161,6 +179,7 @@ impl Database {
         const INPUTS: &str = "SELECT count(*), coalesce(max(millis), 0) FROM inputs";
         const FINDINGS: &str = "SELECT id, kind, state, summary, file, stack, signal, output, technique, parent, \
                                 seconds, signature FROM findings ORDER BY seconds, id";
+        const CURVE: &str = "SELECT seconds, executions, edges, corpus FROM samples ORDER BY seconds";
         let (corpus, last_millis): (u32, i64) = self.with(|sql| sql.query_row(INPUTS, [], |row| row.try_into()))?;
         Ok(Status {
             running: false,
@@ -170,6 +189,7 @@ impl Database {
             telemetry: self.fact(fact::TELEMETRY)?.unwrap_or_default(),
             blockers: self.fact(fact::BLOCKERS)?.unwrap_or_default(),
             findings: self.with(|sql| sql.prepare(FINDINGS)?.query_map([], |row| finding(row, root))?.collect())?,
+            curve: self.with(|sql| sql.prepare(CURVE)?.query_map([], sample)?.collect())?,
         })
     }
 }
@@ -185,6 +205,11 @@ impl InputRow {
     pub fn new(record: InputRecord, bytes: &[u8]) -> Self {
         Self { record, size: bytes.len() as i64, digest: blake3::hash(bytes).into() }
     }
+}
+
+fn sample(row: &Row) -> rusqlite::Result<Sample> {
+    let count = |column| row.get(column).map(|count: i64| count.max(0) as u64);
+    Ok(Sample { seconds: row.get(0)?, executions: count(1)?, edges: count(2)?, corpus: count(3)? })
 }
 
 fn finding(row: &Row, root: &Path) -> rusqlite::Result<Finding> {

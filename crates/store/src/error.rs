@@ -19,8 +19,10 @@ pub enum StoreError {
     TooNew(PathBuf),
     #[error("there is no room to write {0}; free some disk space, and the same command resumes the campaign")]
     DiskFull(PathBuf),
-    #[error("{path} is damaged ({cause}); `unmaze fuzz` rebuilds it from the inputs when it resumes")]
+    #[error("{path} is damaged ({cause}); move it away, and `unmaze fuzz` rebuilds it from the inputs")]
     Damaged { path: PathBuf, cause: String },
+    #[error("{0} is missing; `unmaze fuzz` rebuilds it from the inputs when it resumes")]
+    NoDatabase(PathBuf),
     #[error("cannot use {path}: {cause}")]
     Other { path: PathBuf, cause: String },
 }

@@ -14,7 +14,7 @@ mod survey;
 
 pub use error::StoreError;
 pub use records::{
-    Finding, FindingState, InputId, InputRecord, Session, StackFrame, Status, TechniqueCounts, Telemetry,
+    Finding, FindingState, InputId, InputRecord, Sample, Session, StackFrame, Status, TechniqueCounts, Telemetry,
 };
-pub use store::{Resumed, Store, read_status};
+pub use store::{Resumed, Store, instance_folder, read_status};
 pub use survey::{Attempts, Blocker, Cause, StableEdge, Subject, Survey, SurveyNews, read_survey};

@@ -96,12 +96,27 @@ impl Finding {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TechniqueCounts {
     pub cpu_seconds: f64,
     pub proposed: u64,
     pub admitted: u64,
+    /// The seconds of its slices, by phase.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub phases: BTreeMap<String, f64>,
+    /// Those steps of the funnel that it has.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub funnel: BTreeMap<String, u64>,
+}
+
+/// A point of a campaign's curve.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Sample {
+    pub seconds: f64,
+    pub executions: u64,
+    pub edges: u64,
+    pub corpus: u64,
 }
 
 /// The figures of a campaign, over all the times that it ran. One that nothing counts is absent.
@@ -118,7 +133,11 @@ pub struct Telemetry {
     /// The longest chain from a seed to its descendants.
     pub depth: u64,
     pub techniques: BTreeMap<String, TechniqueCounts>,
-    /// What became of candidates, step by step.
+    /// The counters of the switches that have no time of their own, by name.
+    pub parts: BTreeMap<String, BTreeMap<String, u64>>,
+    /// The seconds of all workers and of the store, by phase.
+    pub phases: BTreeMap<String, f64>,
+    /// What became of goals and their solutions, step by step.
     pub funnel: BTreeMap<String, u64>,
     /// The solver's answers, by stage.
     pub solver: BTreeMap<String, u64>,
@@ -152,6 +171,17 @@ pub struct Status {
     #[serde(flatten)]
     pub telemetry: Telemetry,
     pub findings: Vec<Finding>,
+    /// In the order of time.
+    #[serde(skip)]
+    pub curve: Vec<Sample>,
     /// The open sides that hide the most code, the biggest first.
     pub blockers: Vec<crate::Blocker>,
+}
+
+impl Status {
+    /// The point of the curve that it stands at.
+    pub fn sample(&self) -> Sample {
+        let Telemetry { seconds, executions, edges, .. } = self.telemetry;
+        Sample { seconds, executions, edges, corpus: self.corpus }
+    }
 }

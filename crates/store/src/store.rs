@@ -10,7 +10,10 @@ use std::{
     fs::{self, File},
     io::Write,
     path::{Path, PathBuf},
+    time::{Duration, Instant},
 };
+
+const PLOT: &str = "plot_data";
 
 /// What an earlier run left.
 #[derive(Debug, Default)]
@@ -23,8 +26,6 @@ pub struct Resumed {
     pub unexplained: Vec<PathBuf>,
     /// What [`Store::set_build`] was last given.
     pub build: Option<String>,
-    /// Where a damaged database was moved.
-    pub damaged_database: Option<PathBuf>,
 }
 
 impl Resumed {
@@ -44,32 +45,30 @@ pub struct Store {
     last_sample: (f64, u64),
     speed: f64,
     filled_disk: Option<PathBuf>,
+    /// How long it has spent on writes since this start.
+    busy: Duration,
 }
 
 impl Store {
     /// Opens the campaign in `out`, or starts one if that folder is new or empty.
     pub fn open(out: &Path, session: Session) -> Result<(Self, Resumed), StoreError> {
+        check_for_damage(out)?;
         let folder = Folder::claim(out)?;
-        let (database, mut status, resumed) = match load(&folder) {
-            Err(StoreError::Damaged { path, .. }) => {
-                let aside = path.with_extension("damaged");
-                fs::rename(&path, &aside).map_err(|cause| StoreError::writing(&path, cause))?;
-                let _ = fs::remove_file(folder.path(&format!("{}-journal", database::FILE)));
-                let (database, status, resumed) = load(&folder)?;
-                (database, status, Resumed { damaged_database: Some(aside), ..resumed })
-            }
-            loaded => loaded?,
-        };
+        let (database, mut status, resumed) = load(&folder)?;
         database.set_fact(fact::SESSION, &session)?;
         (status.running, status.session) = (true, session);
         status.telemetry.seconds = status.telemetry.seconds.max(status.last_admission_seconds);
         folder.write("fuzzer_setup", afl::setup(&status).as_bytes())?;
         folder.reserve_space();
         let last_sample = (status.telemetry.seconds, status.telemetry.executions);
-        Ok((
-            Self { database, folder, status, new_rows: Vec::new(), last_sample, speed: 0.0, filled_disk: None },
-            resumed,
-        ))
+        let (new_rows, busy) = (Vec::new(), Duration::ZERO);
+        let mut store = Self { database, folder, status, new_rows, last_sample, speed: 0.0, filled_disk: None, busy };
+        store.write(|store| store.folder.write("fuzzer_stats", afl::stats(&store.status, 0.0).as_bytes()))?;
+        // `afl-plot` needs two rows, however short the campaign is.
+        if !store.folder.path(PLOT).exists() {
+            store.write(Self::append_plot_row)?;
+        }
+        Ok((store, resumed))
     }
 
     /// What has been stored so far.
@@ -153,6 +152,8 @@ impl Store {
             self.last_sample = (telemetry.seconds, telemetry.executions);
         }
         self.status.telemetry = telemetry;
+        *self.status.telemetry.phases.entry("store".into()).or_default() += self.busy.as_secs_f64();
+        self.status.curve.extend(samples.then_some(self.status.sample()));
         self.write(|Self { database, status, new_rows, .. }| {
             database.transaction(|| {
                 database.insert_inputs(new_rows)?;
@@ -166,7 +167,7 @@ impl Store {
     }
 
     fn append_plot_row(&self) -> Result<(), StoreError> {
-        let path = self.folder.path("plot_data");
+        let path = self.folder.path(PLOT);
         let append = || {
             let mut file = File::options().append(true).create(true).open(&path)?;
             let length = file.metadata()?.len();
@@ -179,14 +180,28 @@ impl Store {
 
     /// Does a write, and does it again in the reserved space if the disk is full.
     fn write(&mut self, write: impl Fn(&Self) -> Result<(), StoreError>) -> Result<(), StoreError> {
-        match write(self) {
+        let started = Instant::now();
+        let done = match write(self) {
             Err(StoreError::DiskFull(path)) if self.folder.release_space() => {
                 self.filled_disk = Some(path);
                 write(self)
             }
             done => done,
-        }
+        };
+        self.busy += started.elapsed();
+        done
     }
+}
+
+/// Reads all of a campaign's database, so that a damaged one is refused before anything is written.
+fn check_for_damage(out: &Path) -> Result<(), StoreError> {
+    let Ok(root) = folder::find(out) else { return Ok(()) };
+    let Some(database) = Database::open_existing(&root)? else { return Ok(()) };
+    database.transaction(|| {
+        database.check()?;
+        database.fact::<String>(fact::BUILD)?;
+        database.status(&root).and(database.survey()).map(drop)
+    })
 }
 
 /// Opens the database, and brings it in line with the files.
@@ -203,8 +218,6 @@ fn load(folder: &Folder) -> Result<(Database, Status, Resumed), StoreError> {
     resumed.inputs.sort_by_key(|(record, _)| record.id);
 
     let status = database.transaction(|| {
-        // Damage must show now, while the database can still be made again.
-        database.survey()?;
         let mut gone = database.input_ids()?;
         let mut missing = Vec::new();
         for (record, path) in resumed.inputs.iter().filter(|(record, _)| !gone.remove(&record.id)) {
@@ -230,11 +243,24 @@ fn load(folder: &Folder) -> Result<(Database, Status, Resumed), StoreError> {
     Ok((database, status, resumed))
 }
 
+/// The folder that has a campaign's `queue/`, `crashes/` and `hangs/`, if `out` holds a campaign.
+pub fn instance_folder(out: &Path) -> Result<Option<PathBuf>, StoreError> {
+    match folder::find(out) {
+        Err(StoreError::NoCampaign(_)) => Ok(None),
+        found => found.map(Some),
+    }
+}
+
 /// Reads the status of a running or finished campaign, and changes nothing.
 pub fn read_status(out: &Path) -> Result<Status, StoreError> {
     let root = folder::find(out)?;
     let status = match Database::open_existing(&root)? {
         Some(database) => database.transaction(|| database.status(&root))?,
+        None if fs::read_dir(root.join(QUEUE)).is_ok_and(|mut files| files.next().is_some())
+            && !folder::is_locked(&root) =>
+        {
+            return Err(StoreError::NoDatabase(root.join(database::FILE)));
+        }
         None => Status::default(),
     };
     Ok(Status { running: folder::is_locked(&root), ..status })

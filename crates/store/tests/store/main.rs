@@ -52,7 +52,7 @@ fn inputs_survive_without_a_commit() {
 }
 
 #[test]
-fn a_damaged_database_is_rebuilt_from_the_files() {
+fn a_damaged_database_is_refused_and_rebuilt_once_it_is_gone() {
     let out = tempfile::tempdir().unwrap();
     let (mut store, _) = open(out.path());
     store.add_input(record(0), b"one").unwrap();
@@ -62,10 +62,12 @@ fn a_damaged_database_is_rebuilt_from_the_files() {
     fs::write(&database, [7; 5000]).unwrap();
 
     assert!(matches!(read_status(out.path()), Err(StoreError::Damaged { .. })));
+    assert!(matches!(Store::open(out.path(), Session::default()), Err(StoreError::Damaged { .. })));
     assert_eq!(fs::read(&database).unwrap(), [7; 5000]);
+    fs::remove_file(&database).unwrap();
+    assert!(matches!(read_status(out.path()), Err(StoreError::NoDatabase(_))));
     let (store, resumed) = open(out.path());
     assert_eq!((store.status().corpus, resumed.unexplained), (1, vec![input.into()]));
-    assert_eq!(fs::read(resumed.damaged_database.unwrap()).unwrap(), [7; 5000]);
 }
 
 #[test]

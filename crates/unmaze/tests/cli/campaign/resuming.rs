@@ -83,8 +83,9 @@ fn with_a_damaged_database() {
     let before = subject.fuzz("--runs 5000").expect_status(1).json();
     fs::write(subject.scratch.path("out/unmaze/campaign.db"), [b'?'; 9000]).unwrap();
     subject.scratch.unmaze(&["status", "out"]).expect_refusal(&["is damaged", "rebuilds it"]);
+    subject.fuzz("--runs 0").expect_refusal(&["campaign.db is damaged", "move it away"]);
+    fs::remove_file(subject.scratch.path("out/unmaze/campaign.db")).unwrap();
     let run = subject.fuzz("--runs 0").expect_status(1);
-    assert!(run.stderr.contains("the database was damaged"), "{run}");
     assert_eq!((findings(&run.json()), &run.json()["corpus"]), (findings(&before), &before["corpus"]));
     assert_eq!(subject.contents("crashes").len(), 2);
 }
