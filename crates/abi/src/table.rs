@@ -105,6 +105,14 @@ pub enum Merged {
     Arms { values: u32, stores: u32 },
     /// The site ends a loop whose results are polynomials in the number of rounds.
     Loop { values: u32, stores: u32 },
+    /// As `Arms`, and the two arms have `pairs` instructions that are melded into one each.
+    Melded { values: u32, stores: u32, pairs: u32 },
+    /// Some of the site's arms meet again. Which of its `exits` is taken stays a constraint.
+    Exits { values: u32, stores: u32, exits: u32 },
+    /// As `Loop`, with breaks, or with `coupled` variables whose values come from a matrix's power.
+    AffineLoop { values: u32, stores: u32, exits: u32, coupled: u32 },
+    /// The site begins no region, but is part of that of the site with this first counter.
+    Within { region: u32 },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

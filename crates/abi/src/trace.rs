@@ -173,6 +173,8 @@ coded_enum! {
         /// It is a true condition that a library call at the instruction `place` took for granted:
         /// that a line ends where it does, say.
         Assumption,
+        /// It was the number of the exit by which a merged region was left.
+        Exit,
     }
 }
 
@@ -236,6 +238,7 @@ pub const MAX_EVENTS: usize = 1 << 23;
 pub const ARENA_BYTES: usize = 1 << 27;
 pub const LOSS_SLOTS: usize = 1 << 10;
 pub const MAX_FOCUS_RANGES: usize = 256;
+pub const MAX_DENIED_REGIONS: usize = 1 << 10;
 
 /// The limits that the host sets before a traced run, and the counts that the run leaves.
 #[derive(Clone, Copy)]
@@ -263,6 +266,10 @@ pub struct TraceHeader {
     pub focus: [[u32; 2]; MAX_FOCUS_RANGES],
     /// A hash table. The losses that do not fit are added to the last slot that was tried.
     pub losses: [Loss; LOSS_SLOTS],
+    /// The regions that begin at the first `denied_regions` sites of `denied` are not merged.
+    pub denied_regions: u32,
+    /// In rising order.
+    pub denied: [u32; MAX_DENIED_REGIONS],
 }
 
 /// The optional parts of tracing, as bits.

@@ -155,7 +155,7 @@ impl Worker<'_> {
             max_events: max_nodes / 4,
             max_arena_bytes: max_nodes * 16,
             features,
-            focus: Vec::new(),
+            ..TraceOptions::default()
         };
         let timeout = (job.entry.duration * TRACE_SLOWDOWN).max(TRACE_FLOOR).min(config.long_timeout());
         (

@@ -160,6 +160,10 @@ impl Explorer {
                 let value = self.lowering.constant(recording, &node)?;
                 Some(Constraint::Soft(self.lowering.terms.equal(term, value)))
             }
+            EventKind::Exit => {
+                let (number, taken) = (self.event_term(recording, index)?, self.lowering.constant(recording, &node)?);
+                Some(Constraint::Hard(self.lowering.terms.equal(number, taken)))
+            }
             EventKind::Divisor | EventKind::InBounds | EventKind::Unwritten => None,
         }
     }

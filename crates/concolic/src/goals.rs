@@ -133,7 +133,8 @@ pub fn each(recording: &Recording, program: &Program, mut visit: impl FnMut(Goal
                 }
                 branch.side.into()
             }
-            None if kind == EventKind::Site => continue,
+            // The other exits of a region are the goals of its own sites.
+            None if matches!(kind, EventKind::Site | EventKind::Exit) => continue,
             _ => {
                 if matches!(kind, EventKind::Size | EventKind::Divisor | EventKind::InBounds) {
                     offer(Aim::Fault, mix(place, 1));

@@ -12,6 +12,7 @@ mod explorer;
 pub mod goals;
 mod lowering;
 mod recording;
+mod reroutes;
 mod resize;
 mod switches;
 mod text;
@@ -22,6 +23,7 @@ pub use describe::{Condition, Describer};
 pub use explorer::{Explorer, Solution};
 pub use goals::{Aim, Goal};
 pub use recording::Recording;
+pub use reroutes::Reroutes;
 pub use switches::{Switch, Switches};
 
 /// Work on a long trace asks whether to stop after this many nodes or events.

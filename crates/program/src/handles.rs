@@ -2,7 +2,7 @@
 
 use crate::{demangle, module::Decoded};
 use std::fmt;
-use unmaze_abi::table::{self, Position, SiteKind};
+use unmaze_abi::table::{self, Merged, Position, SiteKind};
 
 /// An edge's place in the campaign's map: a function's entry, or one side of a site.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -127,6 +127,19 @@ impl<'p> Site<'p> {
     /// An id that survives rebuilds which leave the function's shape alone.
     pub fn stable_id(self) -> u64 {
         self.function.record().stable_site_id(self.number as usize)
+    }
+
+    /// The stable id, as it is stored and shown.
+    pub fn stable_name(self) -> String {
+        format!("{:016x}", self.stable_id())
+    }
+
+    /// The site that begins the merged region which this one is part of.
+    pub fn region(self) -> Option<Self> {
+        match self.record().merged? {
+            Merged::Within { region } => Some(Self { number: self.function.0.site_at(region)?, ..self }),
+            _ => Some(self),
+        }
     }
 
     pub fn function(self) -> Function<'p> {

@@ -99,6 +99,12 @@ impl Program {
         self.modules().flat_map(Module::functions).map(Function)
     }
 
+    /// Every site that begins a merged region. This decodes all functions.
+    pub fn regions(&self) -> impl Iterator<Item = Site<'_>> {
+        let begins_one = |site: &Site| site.region().is_some_and(|region| region.index() == site.index());
+        self.functions().flat_map(Function::sites).filter(begins_one)
+    }
+
     /// The BLAKE3 hash of the executable, as it was when it was opened.
     pub fn digest(&self) -> Result<[u8; 32], ProgramError> {
         if let Some(digest) = self.digest.get() {

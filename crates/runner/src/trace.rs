@@ -9,7 +9,8 @@ use std::{cmp::Reverse, ops::Range, sync::Arc, time::Duration};
 use unmaze_abi::{
     control::Hit,
     trace::{
-        self, ARENA_BYTES, Event, LossCause, MAX_EVENTS, MAX_FOCUS_RANGES, MAX_NODES, Node, TraceFeatures, TraceMemory,
+        self, ARENA_BYTES, Event, LossCause, MAX_DENIED_REGIONS, MAX_EVENTS, MAX_FOCUS_RANGES, MAX_NODES, Node,
+        TraceFeatures, TraceMemory,
     },
 };
 
@@ -23,6 +24,8 @@ pub struct TraceOptions {
     pub features: u32,
     /// The only input bytes that get labels. If it is empty, all do.
     pub focus: Vec<Range<u32>>,
+    /// The sites whose regions are not merged. The first [`MAX_DENIED_REGIONS`] count.
+    pub denied_regions: Vec<u32>,
 }
 
 impl Default for TraceOptions {
@@ -34,6 +37,7 @@ impl Default for TraceOptions {
             max_arena_bytes: ARENA_BYTES,
             features: TraceFeatures::ALL,
             focus: Vec::new(),
+            denied_regions: Vec::new(),
         }
     }
 }
@@ -50,6 +54,10 @@ impl TraceOptions {
         header.features = self.features;
         (header.nodes, header.events, header.arena_used, header.truncated, header.input_bytes_read) = (1, 0, 0, 0, 0);
         header.losses.fill(trace::Loss::default());
+        let denied = self.denied_regions.len().min(MAX_DENIED_REGIONS);
+        header.denied_regions = denied as u32;
+        header.denied[..denied].copy_from_slice(&self.denied_regions[..denied]);
+        header.denied[..denied].sort_unstable();
         header.focus_ranges = self.focus.len().min(MAX_FOCUS_RANGES) as u32;
         for (slot, range) in header.focus.iter_mut().zip(&self.focus) {
             *slot = [range.start, range.end];

@@ -124,13 +124,25 @@ extern "C" fn __unmaze_site(site: usize, label: Label, context: u32, is_merged: 
 }
 
 located_hook!("__unmaze_merge" => merge);
-extern "C" fn merge(_site: usize, decider: Label) -> u32 {
-    (super::is_on(TraceFeatures::MERGING) && !decider.is_concrete() && spend(Allowance::Merge, MOST_MERGES)).into()
+extern "C" fn merge(site: usize, decider: Label) -> u32 {
+    let is_wanted = super::is_on(TraceFeatures::MERGING) && !decider.is_concrete();
+    (is_wanted && spend(Allowance::Merge, MOST_MERGES) && !is_denied(site)).into()
+}
+
+#[inline(never)]
+fn is_denied(site: usize) -> bool {
+    let header = &shared().trace.header;
+    let denied = header.denied.get(..header.denied_regions as usize).unwrap_or_default();
+    !denied.is_empty() && modules::edge_at(site).is_some_and(|edge| denied.binary_search(&edge).is_ok())
 }
 
 located_hook!("__unmaze_note" => note_hook);
 extern "C" fn note_hook(kind: u32, label: Label) {
-    note(EventKind::from_code(kind as u8).unwrap_or(EventKind::Unwritten), label);
+    match EventKind::from_code(kind as u8).unwrap_or(EventKind::Unwritten) {
+        // It stands for the constraints of a whole region, whose merges have their own allowance.
+        EventKind::Exit => note_always(EventKind::Exit, label),
+        kind => note(kind, label),
+    }
 }
 
 located_hook!("__unmaze_lose" => lose_hook);

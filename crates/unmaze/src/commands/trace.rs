@@ -82,8 +82,11 @@ fn show_branches(recording: &Recording, subject: &Subject) {
         let Some(condition) = describer.condition(recording, &branch, MAX_CONDITION_CHARS) else { continue };
         let place =
             branch.site.location().map_or_else(|| branch.site.function().name(), |location| location.to_string());
+        let region = branch.site.region().and_then(|region| region.record().merged);
         let kind = match branch.site.kind() {
-            _ if branch.is_merged && matches!(branch.site.record().merged, Some(Merged::Loop { .. })) => "merged loop",
+            _ if branch.is_merged && matches!(region, Some(Merged::Loop { .. } | Merged::AffineLoop { .. })) => {
+                "merged loop"
+            }
             _ if branch.is_merged => "merged branch",
             SiteKind::Switch { .. } => "switch",
             SiteKind::Select => "select",

@@ -1,6 +1,7 @@
 //! `unmaze doctor`: checks the installation and a program, and names the cure for each fault.
 
 mod installation;
+mod regions;
 mod target;
 
 use crate::{
@@ -16,6 +17,9 @@ pub struct Arguments {
     /// A typical input to try the program on [default: a line of text]
     #[arg(short, long, value_name = "FILE", requires = "words")]
     input: Option<PathBuf>,
+    /// Only list the program's merged regions, and why each qualified
+    #[arg(long, requires = "words", conflicts_with = "input")]
+    regions: bool,
     #[command(flatten)]
     time: flags::Time,
     #[command(flatten)]
@@ -71,6 +75,10 @@ impl Checks {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
+    if arguments.regions {
+        let command = flags::TargetCommand { words: arguments.words, confine: false };
+        return regions::list(&command, arguments.time.deadline(), arguments.json.json).map(|()| Status::Clean);
+    }
     let mut checks = Checks { made: Vec::new(), prints: !arguments.json.json };
     // A machine that only runs campaigns needs no compiler.
     installation::check(&mut checks, if arguments.words.is_empty() { Level::Error } else { Level::Warning });
