@@ -3,6 +3,7 @@
 use crate::{
     corpus::{Entry, Observation, Origin, first_difference},
     error::Halt,
+    phases::Phase,
     running::UNHURRIED,
     supervisor::Message,
     worker::Worker,
@@ -43,6 +44,16 @@ impl Agreement {
 impl Worker<'_> {
     /// Admits an input that showed `news`, if that is still news and the input shows some every time.
     pub fn consider(&mut self, input: &[u8], news: &[Hit], origin: &Origin) -> Result<Option<Arc<Entry>>, Halt> {
+        if news.is_empty() {
+            return Ok(None);
+        }
+        self.tally.of(origin.technique).funnel.add("new_to_worker", origin.stored_as.is_none().into());
+        let admitted = self.in_phase(Phase::Admit, |worker| worker.confirm_news(input, news, origin));
+        self.learn_of_hits(news);
+        admitted
+    }
+
+    fn confirm_news(&mut self, input: &[u8], news: &[Hit], origin: &Origin) -> Result<Option<Arc<Entry>>, Halt> {
         let coverage = &self.campaign.coverage;
         let unexplained = || news.iter().filter(|&&hit| coverage.is_news(hit)).map(|hit| hit.edge());
         if unexplained().next().is_none() {
@@ -131,7 +142,7 @@ impl Worker<'_> {
             }
             Some(entry)
         })?;
-        campaign.seen.insert(input);
+        campaign.seen.propose(input, self.proposer());
         if origin.stored_as.is_none() {
             self.credit(&entry, parent);
         }

@@ -20,6 +20,7 @@ mod jobs;
 mod loading;
 mod mutating;
 pub mod one_path;
+mod phases;
 mod running;
 mod seen;
 mod solutions;

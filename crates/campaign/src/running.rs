@@ -40,8 +40,6 @@ pub(crate) struct Results {
 /// What became of a list of candidates.
 #[derive(Default)]
 pub(crate) struct Tried {
-    /// Those that some worker had run before.
-    pub duplicates: usize,
     pub ran: usize,
     pub admitted: Vec<Arc<Entry>>,
 }
@@ -65,30 +63,31 @@ impl Worker<'_> {
         let (campaign, timeout) = (self.campaign, self.short_timeout(parent.duration));
         let (mut tried, mut timeouts) = (Tried::default(), 0);
         let mut candidates = candidates.into_iter().filter(|it| it.as_ref().len() <= campaign.config.max_length);
-        let mut waiting = Vec::new();
+        let (mut waiting, mut duplicates, proposer) = (Vec::new(), Vec::new(), self.proposer());
         while timeouts < MAX_TIMEOUTS_PER_LIST {
             let room = CANDIDATES_PER_BATCH.min(campaign.runs_left()).saturating_sub(waiting.len());
             let is_new = |candidate: &_| {
-                let is_new = campaign.seen.insert(AsRef::as_ref(candidate));
-                if !is_new {
-                    tried.duplicates += 1;
-                }
-                is_new
+                campaign.seen.propose(AsRef::as_ref(candidate), proposer).map(|kind| duplicates.push(kind)).is_none()
             };
             waiting.extend(candidates.by_ref().filter(is_new).take(room));
+            let account = self.tally.of(technique);
+            account.proposed += duplicates.len() as u64;
+            account.funnel.add_duplicates(&duplicates);
+            self.tally.events.add("duplicate_candidates", duplicates.len());
+            duplicates.clear();
             if waiting.is_empty() {
                 break;
             }
             let batch = self.fill_batch(&waiting);
             let results = self.run_for_news(&batch, timeout, timeout * 4)?;
             timeouts += results.notables.iter().filter(|it| matches!(it.outcome, Outcome::TimedOut)).count();
-            tried.ran += waiting.drain(..results.costs.len().max(1)).len();
+            let ran = waiting.drain(..results.costs.len().max(1)).len();
+            tried.ran += ran;
+            self.tally.of(technique).proposed += ran as u64;
             let admitted = self.settle(&batch, results, |_| Origin::new(technique, Some(parent)))?;
             tried.admitted.extend(admitted.into_iter().map(|(_, entry)| entry));
             self.batch = batch;
         }
-        self.tally.of(technique).proposed += (tried.duplicates + tried.ran) as u64;
-        self.tally.events.add("duplicate_candidates", tried.duplicates);
         Ok(tried)
     }
 
@@ -186,7 +185,7 @@ impl Worker<'_> {
         let origin = Origin::new(technique, Some(entry));
         let verdict = |(variant, observation): (&Vec<u8>, Result<Observation, Outcome>)| match observation {
             Ok(Observation { hits, .. }) => {
-                self.consider(variant, &campaign.coverage.novelty(&hits).hits, &origin)?;
+                self.consider(variant, &self.news_to_worker(&hits), &origin)?;
                 Ok(good(&hits))
             }
             Err(outcome) => self.handle_fault(variant, &outcome, &[], timeout, &origin).map(|()| false),

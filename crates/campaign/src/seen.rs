@@ -1,8 +1,45 @@
-//! The candidates that have been run before, by digest.
+//! The candidates that have been run before, by digest, and who proposed each last.
 
+use crate::worker::Worker;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 const SLOTS: usize = 1 << 19;
+/// A slot holds 32 bits of a digest, then the worker's number, and then this many bits of its job's.
+const JOB_BITS: u32 = 20;
+
+/// Who had proposed a candidate before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Duplicate {
+    SameJob,
+    SameWorker,
+    OtherWorker,
+}
+
+impl Duplicate {
+    /// With their names in the funnel.
+    pub const ALL: [(Self, &str); 3] = [
+        (Self::SameJob, "duplicate_of_same_job"),
+        (Self::SameWorker, "duplicate_of_same_worker"),
+        (Self::OtherWorker, "duplicate_of_other_worker"),
+    ];
+}
+
+/// One job of one worker.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Proposer(u32);
+
+impl Proposer {
+    fn new(worker: usize, job: u32) -> Self {
+        Self((worker as u32) << JOB_BITS | job & ((1 << JOB_BITS) - 1))
+    }
+}
+
+impl Worker<'_> {
+    /// A slice is one job: one trace, or one probed input.
+    pub fn proposer(&self) -> Proposer {
+        Proposer::new(self.number, self.tally.slice_number())
+    }
+}
 
 /// A bounded set without a lock. A newer digest pushes out an older one that has its slot, which
 /// only costs a run.
@@ -18,9 +55,33 @@ impl Default for Seen {
 impl Seen {
     /// Adds an input, and tells whether it is new.
     pub fn insert(&self, input: &[u8]) -> bool {
+        self.propose(input, Proposer::default()).is_none()
+    }
+
+    /// Adds an input, and tells who had it last unless it is new.
+    pub fn propose(&self, input: &[u8], proposer: Proposer) -> Option<Duplicate> {
         let digest = blake3::hash(input);
         let words = digest.as_bytes().as_chunks().0;
-        let (slot, mark) = (u64::from_le_bytes(words[0]) as usize % SLOTS, u64::from_le_bytes(words[1]) | 1);
-        self.0[slot].swap(mark, Relaxed) != mark
+        let (slot, mark) = (u32::from_le_bytes(words[0]) as usize % SLOTS, u64::from(u32::from_le_bytes(words[1]) | 1));
+        let earlier = self.0[slot].swap(mark << 32 | u64::from(proposer.0), Relaxed);
+        (earlier >> 32 == mark).then_some(match earlier as u32 ^ proposer.0 {
+            0 => Duplicate::SameJob,
+            differences if differences >> JOB_BITS == 0 => Duplicate::SameWorker,
+            _ => Duplicate::OtherWorker,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_duplicate_is_told_by_who_had_it_last() {
+        let seen = Seen::default();
+        let found =
+            [(0, 7), (0, 7), (0, 8), (4095, 8)].map(|(worker, job)| seen.propose(b"a", Proposer::new(worker, job)));
+        assert_eq!(found, [None, Some(Duplicate::SameJob), Some(Duplicate::SameWorker), Some(Duplicate::OtherWorker)]);
+        assert!(seen.insert(b"b") && !seen.insert(b"b"));
     }
 }

@@ -18,6 +18,8 @@ const MOST_REPAIR_TRACES: usize = 96;
 /// The rest of a trace's solutions are dropped after this many have run out of time.
 const MOST_TIMEOUTS: usize = 4;
 const SOLUTIONS_PER_BATCH: usize = 128;
+/// Each solution that is run counts as one of these.
+const ENDS: [&str; 4] = ["flipped", "diverged", "unjudged", "failed"];
 
 pub(crate) struct Proposal {
     pub goal: Goal,
@@ -42,32 +44,48 @@ impl Worker<'_> {
         own_hits: &[Hit],
         mut proposals: Vec<Proposal>,
     ) -> Result<FxHashSet<u64>, Halt> {
-        let (campaign, proposed) = (self.campaign, proposals.len());
-        self.tally.of(technique).proposed += proposed as u64;
-        self.tally.funnel.add("proposed", proposed);
+        let (campaign, proposer, mut duplicates) = (self.campaign, self.proposer(), Vec::new());
         if self.explorer.path_has_checksum() {
             self.repair_checksums(job, &mut proposals)?;
         }
-        proposals.retain(|proposal| campaign.seen.insert(&proposal.input));
-        self.tally.funnel.add("duplicate", proposed - proposals.len());
-        proposals.truncate(campaign.runs_left());
+        self.tally.of(technique).proposed += proposals.len() as u64;
+        proposals.retain(|it| campaign.seen.propose(&it.input, proposer).map(|kind| duplicates.push(kind)).is_none());
+        self.tally.funnel.add_duplicates(&duplicates);
 
+        let (affordable, mut run) = (&proposals[..proposals.len().min(campaign.runs_left())], 0);
+        let reached = self.run_fresh_solutions(technique, job, own_hits, affordable, &mut run);
+        self.tally.funnel.add("run", run);
+        self.tally.funnel.add("dropped", proposals.len() - run);
+        ENDS.into_iter().for_each(|end| self.tally.funnel.add(end, 0));
+        reached
+    }
+
+    /// Counts in `run` the solutions that it gets to, also if the campaign ends in their midst.
+    fn run_fresh_solutions(
+        &mut self,
+        technique: Technique,
+        job: &Job,
+        own_hits: &[Hit],
+        mut waiting: &[Proposal],
+        run: &mut usize,
+    ) -> Result<FxHashSet<u64>, Halt> {
+        let campaign = self.campaign;
         let (timeout, origin) = (self.short_timeout(job.entry.duration), Origin::new(technique, Some(&job.entry)));
         let (mut reached, mut timeouts) = (FxHashSet::default(), 0);
-        let mut waiting = proposals.as_slice();
         while !waiting.is_empty() && timeouts < MOST_TIMEOUTS {
             let inputs: Vec<&[u8]> =
                 waiting.iter().take(SOLUTIONS_PER_BATCH).map(|proposal| proposal.input.as_slice()).collect();
             let observations = self.observe(&inputs, &campaign.limits(timeout), timeout * 4)?;
             let (ran, rest) = waiting.split_at(observations.len().max(1));
             waiting = rest;
-            self.tally.funnel.add("run", observations.len());
             for (proposal, observation) in ran.iter().zip(observations) {
+                *run += 1;
                 match observation {
                     Ok(run) => {
                         reached.extend(self.weigh(job, own_hits, proposal, &run, &origin)?.then_some(proposal.goal.key))
                     }
                     Err(outcome) => {
+                        self.tally.funnel.add("failed", 1);
                         timeouts += usize::from(outcome == Outcome::TimedOut);
                         // The side that it aims at may be what is slow, and then it is worth a longer limit.
                         let news = proposal.goal.edge().map(|edge| Hit::new(edge, 1));
@@ -108,15 +126,16 @@ impl Worker<'_> {
         let is_flipped = goal.edge().is_some_and(|edge| takes(&run.hits, edge));
         // Only a side that the job's own run never took shows for certain whether a solution flipped it.
         if goal.edge().is_some_and(|edge| !takes(own_hits, edge)) {
-            self.tally.funnel.add("flipped", is_flipped.into());
+            self.tally.funnel.add(if is_flipped { "flipped" } else { "diverged" }, 1);
             self.tally.events.add("exact_solutions_judged", proposal.is_exact.into());
             self.tally.events.add("exact_solutions_flipped", (proposal.is_exact && is_flipped).into());
+        } else {
+            self.tally.funnel.add("unjudged", 1);
         }
         // A relaxed solution may have left the path anywhere, and a merged trace numbers its events otherwise.
         let first_event = if proposal.is_exact && !job.is_merged { goal.event + 1 } else { 0 };
-        let news = campaign.coverage.novelty(&run.hits).hits;
+        let news = self.news_to_worker(&run.hits);
         if let Some(entry) = self.consider(&proposal.input, &news, origin)? {
-            self.tally.funnel.add("admitted", 1);
             if entry.claim_trace() {
                 self.jobs.follow_ups.push(Job::of(entry, first_event));
             }

@@ -8,6 +8,7 @@ use crate::{
     error::Halt,
     jobs::Jobs,
     one_path,
+    phases::Stopwatch,
     supervisor::Message,
     suspects::Suspects,
     tally::Tally,
@@ -17,6 +18,7 @@ use std::{
     thread,
     time::{Duration, Instant},
 };
+use unmaze_abi::control::Hit;
 use unmaze_concolic::Explorer;
 use unmaze_mutate::{Havoc, Random, Replacer, Shelf, dictionary};
 use unmaze_runner::{Batch, Runner};
@@ -41,6 +43,7 @@ pub(crate) struct Worker<'c> {
     pub clock: Clock,
     pub random: Random,
     pub tally: Tally,
+    pub stopwatch: Stopwatch,
     pub sender: Sender<Message>,
     /// A spare batch, so that its memory is used again.
     pub batch: Batch,
@@ -99,6 +102,7 @@ impl<'c> Worker<'c> {
             runner: Runner::start(&campaign.target, campaign.stop.clone())?,
             clock: Clock::new(config.is_repeatable()),
             tally: Tally::default(),
+            stopwatch: Stopwatch::default(),
             sender,
             batch: Batch::default(),
             entries: Vec::new(),
@@ -139,7 +143,7 @@ impl<'c> Worker<'c> {
             self.do_chores()?;
             match self.choose() {
                 Some(technique) => self.run_slice(technique)?,
-                None => self.wait_for_work()?,
+                None => self.in_phase(None, Self::wait_for_work)?,
             }
             if last_tally.elapsed() >= TALLY_PERIOD {
                 last_tally = Instant::now();
@@ -171,9 +175,15 @@ impl<'c> Worker<'c> {
     }
 
     fn run_slice(&mut self, technique: Technique) -> Result<(), Halt> {
-        let (started, measured) = (self.clock.now(), Instant::now());
+        let started = self.clock.now();
         self.gain = 0.0;
-        let done = match technique {
+        let done = self.in_slice(self.payer(technique), |worker| worker.work_on(technique));
+        self.shares.charge(technique, self.clock.now() - started, self.gain);
+        done
+    }
+
+    fn work_on(&mut self, technique: Technique) -> Result<(), Halt> {
+        match technique {
             Technique::Mutate => self.mutate(),
             Technique::Compare => self.compare(),
             Technique::Custom => self.mutate_by_harness(),
@@ -183,10 +193,7 @@ impl<'c> Worker<'c> {
             Technique::Paths => self.solve_next_variant(),
             Technique::Merging => self.solve_next_merged(),
             Technique::Seed | Technique::Dictionary | Technique::Strings => Ok(()),
-        };
-        self.shares.charge(technique, self.clock.now() - started, self.gain);
-        self.tally.spend(self.payer(technique), measured.elapsed());
-        done
+        }
     }
 
     /// Inputs are still probed when only the dictionary needs that.
@@ -298,6 +305,21 @@ impl<'c> Worker<'c> {
         }
     }
 
+    /// The hits that would be news if no other worker had admitted anything since this one last caught up.
+    pub fn news_to_worker(&self, hits: &[Hit]) -> Vec<Hit> {
+        let is_unknown = |hit: Hit| self.known.get(hit.edge() as usize).is_none_or(|known| known & hit.bucket() == 0);
+        hits.iter().copied().filter(|&hit| is_unknown(hit) || self.campaign.coverage.is_news(hit)).collect()
+    }
+
+    /// Takes in, ahead of its next catching up, what has become of hits that it has just considered.
+    pub fn learn_of_hits(&mut self, hits: &[Hit]) {
+        for edge in hits.iter().map(|hit| hit.edge()) {
+            if let Some(known) = self.known.get_mut(edge as usize) {
+                *known = self.campaign.coverage.known(edge);
+            }
+        }
+    }
+
     /// Counts runs of the program, of any body.
     pub fn count_executions(&mut self, count: usize) {
         self.campaign.executions.fetch_add(count as u64, Relaxed);
@@ -318,6 +340,7 @@ impl<'c> Worker<'c> {
     }
 
     pub fn hand_in_tally(&mut self) {
+        self.count_time();
         self.tally.drain_into(&mut lock(&self.campaign.totals));
         lock(&self.campaign.solver).merge(&self.explorer.solver().take_statistics());
     }

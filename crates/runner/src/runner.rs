@@ -6,7 +6,12 @@ use crate::{
     memory::{Memory, first, unpadded},
     server::{Server, Silence},
 };
-use std::{io, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    io,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 use tempfile::TempDir;
 use unmaze_abi::{
     control::{self, MAX_PATH_BYTES, Request, RequestFlags},
@@ -67,6 +72,8 @@ pub struct Runner {
     has_custom_mutator: bool,
     wants_new_child: bool,
     single: Batch,
+    /// By body, the time that the server has had.
+    spent: [Duration; 3],
 }
 
 fn input_folder(is_confined: bool) -> Result<TempDir, RunnerError> {
@@ -99,6 +106,7 @@ impl Runner {
             has_custom_mutator: false,
             wants_new_child: false,
             single: Batch::default(),
+            spent: Default::default(),
         };
         runner.restart()?;
         Ok(runner)
@@ -166,6 +174,11 @@ impl Runner {
     /// The threads that the program's start-up left running, which the children do not have.
     pub fn threads_lost(&self) -> u32 {
         self.server.as_ref().map_or(0, |server| server.greeting.threads.saturating_sub(1))
+    }
+
+    /// How long the program has run in one of its bodies, in all.
+    pub fn time_in(&self, body: Body) -> Duration {
+        self.spent[body as usize]
     }
 
     /// One past the highest edge that this runner can report. It grows when a library is opened.
@@ -416,7 +429,9 @@ impl Runner {
             shared.placed.count = self.placed.len() as u32;
         });
         let Some(server) = &mut self.server else { return Ok(Err(Silence::Dead)) };
-        match server.ask(request, patience, &self.stop) {
+        let (started, answer) = (Instant::now(), server.ask(request, patience, &self.stop));
+        self.spent[request.body as usize] += started.elapsed();
+        match answer {
             Ok(reply) if reply.finished == 0 => Err(RunnerError::system("give the target its input or a process")(
                 io::Error::from_raw_os_error(reply.error),
             )),
