@@ -1,11 +1,21 @@
-//! Describes a campaign and its findings to people, as plain text.
+//! Describes a campaign and its findings to people, as plain text and as a page, and to tools.
 //!
-//! Names and output that come from the target are left as they are: whoever shows the text makes it
-//! safe for where it goes.
+//! In plain text, names and output that come from the target are left as they are: whoever shows it
+//! makes it safe for where it goes.
 
+mod explanation;
 mod finding;
+mod lcov;
+mod loss;
 mod numbers;
+mod page;
+mod sarif;
 mod status;
 
+pub use explanation::{Answer, Asked, Change, Explanation, Share, Spot, Totals, Uncalled};
 pub use finding::{finding, headline, replay_command, stack};
+pub use lcov::{SourceFile, lcov};
+pub use loss::loss_words;
+pub use page::{FindingInput, Page};
+pub use sarif::sarif;
 pub use status::{progress, summary};

@@ -9,6 +9,7 @@ pub mod terminal;
 mod commands;
 mod compile;
 pub mod flags;
+mod inspection;
 mod losses;
 mod signals;
 mod subject;

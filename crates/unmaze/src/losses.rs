@@ -3,7 +3,6 @@
 use crate::terminal::safe;
 use serde::Serialize;
 use std::{cmp::Reverse, collections::BTreeMap};
-use unmaze_abi::trace::LossCause;
 use unmaze_program::Symbolizer;
 use unmaze_runner::Trace;
 
@@ -19,22 +18,6 @@ pub struct Loss {
     count: u64,
 }
 
-/// The name of a cause, and what it means.
-fn words(cause: LossCause) -> (&'static str, &'static str) {
-    match cause {
-        LossCause::Unsupported => ("unsupported", "an operation that is not followed"),
-        LossCause::InlineAssembly => ("inline-assembly", "inline assembly"),
-        LossCause::ForeignCall => ("foreign-call", "a call of code that was not built with unmaze and has no model"),
-        LossCause::Overwritten => ("overwritten", "a load of bytes that other code had overwritten"),
-        LossCause::LoadAddress => ("load-address", "the address of a load"),
-        LossCause::StoreAddress => ("store-address", "the address of a store"),
-        LossCause::Size => ("size", "the length of a copy or a comparison"),
-        LossCause::LookupDepth => ("lookup-depth", "a long chain of table look-ups"),
-        LossCause::Undefined => ("undefined", "a result that is undefined or not a number"),
-        LossCause::TooLarge => ("too-large", "a value or a string that is too long"),
-    }
-}
-
 /// The most frequent first.
 pub fn of(trace: &Trace) -> Vec<Loss> {
     let symbolizer = Symbolizer::default();
@@ -47,7 +30,7 @@ pub fn of(trace: &Trace) -> Vec<Loss> {
             u64::from(loss.count);
     }
     let describe = |((file, line, function, cause), count)| {
-        let (cause, explanation) = words(cause);
+        let (cause, explanation) = unmaze_report::loss_words(cause);
         Loss { file, line, function, cause, explanation, count }
     };
     let mut losses: Vec<Loss> = counts.into_iter().map(describe).collect();

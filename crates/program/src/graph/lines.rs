@@ -30,10 +30,7 @@ impl SourceLines {
             };
             let own_files: Vec<Option<u32>> = function.record().files.iter().map(number).collect();
             for (index, block) in blocks {
-                let start = function.record().position;
-                let heading =
-                    Some((start.file, start.line)).filter(|it| graph.is_entry(index) && !block.lines.contains(it));
-                let known = block.lines.iter().copied().chain(heading).filter(|&(_, line)| line != 0);
+                let known = block.lines.iter().copied().filter(|&(_, line)| line != 0);
                 for line in known.filter_map(|(file, line)| Some((own_files[file as usize]?, line))) {
                     let number = *line_numbers.entry(line).or_insert_with(|| {
                         lines.push(line);

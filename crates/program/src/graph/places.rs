@@ -11,12 +11,14 @@ const MAX_PLACE_BYTES: usize = 4096;
 const MOST_SUGGESTIONS: usize = 5;
 /// Jaro-Winkler similarity, below which a name is no help.
 const LEAST_SIMILARITY: f64 = 0.8;
+/// A line that is further below a function's heading may be another function's, inlined into it.
+const LONGEST_PREAMBLE: u32 = 24;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Place {
     /// The whole path and the line, or the function's name.
     pub name: String,
-    /// All that have code of the line, or the first block of each function of that name.
+    /// All that have code of the line, or the start of each function of that name and of its inlined copies.
     pub blocks: Vec<BlockIndex>,
 }
 
@@ -107,7 +109,28 @@ impl Graph {
             let nearest = nearest(names.iter().map(String::as_str), name, "::");
             return Err(PlaceError::NoFunction { name: name.into(), nearest });
         }
+        let first_lines: BTreeSet<(&str, u32)> =
+            blocks.iter().filter_map(|&block| self.describe(program, block)?.0.first_statement()).collect();
+        for (function, own_blocks) in self.functions(program) {
+            let files = &function.record().files;
+            let is_first =
+                |&(file, line): &(u32, u32)| line != 0 && first_lines.contains(&(&files[file as usize], line));
+            if function.first_statement().is_none_or(|own| !first_lines.contains(&own)) {
+                blocks.extend(own_blocks.filter(|(_, block)| block.lines.iter().any(is_first)).map(|(index, _)| index));
+            }
+        }
         Ok(Place { name: name.into(), blocks })
+    }
+}
+
+impl<'p> Function<'p> {
+    /// The file and the line that its body starts with. Copies that were inlined have that line too.
+    pub fn first_statement(self) -> Option<(&'p str, u32)> {
+        let (record, heading) = (self.record(), self.location()?);
+        let lines = record.blocks.first()?.lines.iter().filter(|&&(file, _)| file == record.position.file);
+        let first =
+            lines.map(|&(_, line)| line).filter(|line| line.wrapping_sub(heading.line) <= LONGEST_PREAMBLE).min();
+        first.map(|line| (heading.file, line))
     }
 }
 

@@ -38,6 +38,20 @@ impl Graph {
         }
         reached
     }
+
+    /// The blocks that some way leads to from `starts`, as if they had run. It has no edges.
+    pub fn reachable_from(&self, starts: &[BlockIndex]) -> Reached<'_> {
+        let mut reached = Reached { graph: self, blocks: vec![false; self.block_count()], edges: Vec::new() };
+        let mut waiting = starts.to_vec();
+        while let Some(block) = waiting.pop() {
+            if !std::mem::replace(&mut reached.blocks[block.at()], true) {
+                // A use of a function's address leads to it already, so calls through pointers add nothing.
+                let links = self.links_from(block).iter().filter(|link| link.kind != LinkKind::Pointer);
+                waiting.extend(links.map(|link| link.block));
+            }
+        }
+        reached
+    }
 }
 
 impl<'g> Reached<'g> {

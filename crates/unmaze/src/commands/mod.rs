@@ -7,9 +7,11 @@ mod doctor;
 mod fuzz;
 mod query;
 mod replay;
+mod report;
 mod solve;
 mod status;
 mod trace;
+mod why;
 
 use crate::{Status, compile};
 use std::ffi::OsString;
@@ -46,6 +48,8 @@ commands! {
     Trace => trace,
     Replay => replay,
     Status => status,
+    Why => why,
+    Report => report,
     Query => query,
     Doctor => doctor,
 }
