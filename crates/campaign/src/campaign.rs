@@ -1,7 +1,8 @@
 //! What the workers of a campaign share.
 
 use crate::{
-    CampaignError, Config, corpus::Corpus, figures, findings::Registry, loading::Loading, seen::Seen, solving::Witness,
+    CampaignError, Config, QueryDump, corpus::Corpus, figures, findings::Registry, loading::Loading,
+    query_queue::QueryQueue, seen::Seen, solving::Witness,
 };
 use std::{
     sync::{
@@ -34,6 +35,8 @@ pub(crate) struct Campaign {
     pub version: AtomicU64,
     pub seen: Seen,
     pub frontier: Mutex<Frontier<Witness>>,
+    pub queries: Mutex<QueryQueue>,
+    pub dump: Option<QueryDump>,
     pub answers: crate::surveying::Answers,
     /// The goals on covered sides that have been solved.
     pub tried: Tried,
@@ -90,6 +93,7 @@ impl Campaign {
         telemetry.seconds = self.age().as_secs_f64();
         telemetry.executions += self.executions.load(Relaxed);
         figures::add_solver_figures(&mut telemetry.solver, &lock(&self.solver));
+        lock(&self.queries).show(&mut telemetry.solver);
         // Until the corpus has been replayed, the figures of the last run are nearer the truth.
         let floor = |earlier: u64| if self.loading.is_done() { 0 } else { earlier };
         let corpus = lock(&self.corpus);

@@ -24,6 +24,8 @@ pub struct Config {
     pub techniques: Vec<Technique>,
     /// The parts of tracing and solving that are.
     pub switches: Switches,
+    /// A folder for queries, as SMT-LIB.
+    pub dump_queries: Option<PathBuf>,
 
     /// The deadline, and the way to end the campaign before it.
     pub stop: Stop,

@@ -30,6 +30,8 @@ pub enum CampaignError {
         "{0} never opens the file that @@ names; check its other arguments, or leave @@ out if it reads standard input"
     )]
     InputFileUnread(PathBuf),
+    #[error("cannot write queries to {path}: {cause}; give --dump-queries a folder that you may write to")]
+    Dump { path: PathBuf, cause: io::Error },
     #[error("a worker failed, which is a bug in unmaze; all that was found is kept, and the same command resumes")]
     Panic,
     #[error("cannot start a worker: {0}; ask for fewer --jobs")]

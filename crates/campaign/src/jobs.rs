@@ -1,7 +1,12 @@
 //! The inputs that wait for a worker to trace them.
 
-use crate::corpus::{Backlog, Entry};
-use std::{collections::VecDeque, sync::Arc};
+use crate::{
+    corpus::{Backlog, Entry},
+    focusing::Survey,
+    retrying::Retrying,
+    sampling::Solved,
+};
+use std::{collections::VecDeque, ops::Range, sync::Arc};
 
 /// The pool holds this many bytes, counting this much more for each input.
 const POOL_BYTES: usize = 16 << 20;
@@ -20,11 +25,18 @@ pub(crate) struct Job {
     pub is_long: bool,
     /// Whether its trace merges paths.
     pub is_merged: bool,
+    /// The only bytes that its trace labels, if there are any.
+    pub focus: Arc<[Range<u32>]>,
 }
 
 impl Job {
     pub fn of(entry: Arc<Entry>, first_event: u32) -> Self {
-        Self { entry, solution: None, first_event, is_long: false, is_merged: false }
+        Self { entry, solution: None, first_event, is_long: false, is_merged: false, focus: Arc::default() }
+    }
+
+    /// Whether its events are numbered as in a plain trace of its input.
+    pub fn is_plain(&self) -> bool {
+        !self.is_merged && self.focus.is_empty()
     }
 
     pub fn input(&self) -> &[u8] {
@@ -43,6 +55,10 @@ pub(crate) struct Jobs {
     /// The entries that `paths` has yet to start from.
     pub to_vary: Backlog,
     pub to_merge: Backlog,
+    pub retrying: Retrying,
+    pub surveys: Vec<Survey>,
+    pub focused: Vec<Job>,
+    pub to_sample: Vec<Solved>,
 }
 
 impl Jobs {

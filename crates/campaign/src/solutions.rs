@@ -132,14 +132,26 @@ impl Worker<'_> {
         } else {
             self.tally.funnel.add("unjudged", 1);
         }
-        // A relaxed solution may have left the path anywhere, and a merged trace numbers its events otherwise.
-        let first_event = if proposal.is_exact && !job.is_merged { goal.event + 1 } else { 0 };
+        // A relaxed solution may have left the path anywhere, and a merged or focused trace numbers its events otherwise.
+        let first_event = if proposal.is_exact && job.is_plain() { goal.event + 1 } else { 0 };
+        let is_sample = origin.technique == Technique::Sampling;
         let news = self.news_to_worker(&run.hits);
         if let Some(entry) = self.consider(&proposal.input, &news, origin)? {
+            if proposal.is_exact
+                && proposal.is_open
+                && is_flipped
+                && !is_sample
+                && campaign.config.uses(Technique::Sampling)
+            {
+                self.plan_sampling(job, goal);
+            }
             if entry.claim_trace() {
                 self.jobs.follow_ups.push(Job::of(entry, first_event));
             }
-        } else if proposal.is_exact && (is_flipped || goal.aim == Aim::Change) && campaign.config.uses(Technique::Paths)
+        } else if proposal.is_exact
+            && (is_flipped || goal.aim == Aim::Change)
+            && !is_sample
+            && campaign.config.uses(Technique::Paths)
         {
             let solution = Some(proposal.input.as_slice().into());
             self.jobs.pool.keep(Job { solution, ..Job::of(job.entry.clone(), first_event) });

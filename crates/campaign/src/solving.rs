@@ -1,9 +1,9 @@
 //! Concolic work in a campaign: which input is traced next, and which of its goals are solved.
 //!
-//! Four techniques share it. `concolic` traces each admitted input, and solves the sides that no
-//! one has covered with the cheap stages. `retry` gives what those leave to an SMT solver. `paths`
-//! follows solutions that flipped their branch and brought no coverage. `merging` looks for goals
-//! that depend on the input only through earlier branches.
+//! `concolic` traces each admitted input, and solves the sides that no one has covered with the
+//! cheap stages. `paths` follows solutions that flipped their branch and brought no coverage.
+//! `merging` looks for goals that depend on the input only through earlier branches. What they
+//! leave goes to `retry`, `focus` and `sampling`, which have files of their own.
 
 use crate::{
     Technique,
@@ -17,7 +17,7 @@ use crate::{
 use rustc_hash::FxHashMap;
 use std::time::Duration;
 use unmaze_abi::trace::TraceFeatures;
-use unmaze_concolic::{Aim, Goal, Recording, goals};
+use unmaze_concolic::{Aim, Goal, Recording, Solution, goals};
 use unmaze_runner::{Limits, Outcome, Trace, TraceOptions};
 use unmaze_search::Attempt;
 use unmaze_solver::{Budget, Verdict};
@@ -31,7 +31,7 @@ const TRACE_FLOOR: Duration = Duration::from_millis(250);
 const JOB_TIME: Duration = Duration::from_millis(60);
 /// What a counted clock takes one query to cost.
 const NOMINAL_QUERY: Duration = Duration::from_micros(30);
-const CLAIM_TIME: Duration = Duration::from_secs(30);
+pub(crate) const CLAIM_TIME: Duration = Duration::from_secs(30);
 
 /// An open goal is tried at this many of its visits in one trace, until this many are solved.
 const VISITS_OF_AN_OPEN_GOAL: u32 = 12;
@@ -40,19 +40,15 @@ const DENSE_VISITS: u32 = 6;
 /// The goals on covered sides that one trace gets.
 const MOST_COVERED_GOALS: usize = 128;
 
-/// The first SMT budget of a hard goal. Each retry gets four times the last.
-const FIRST_SMT_TIME: Duration = Duration::from_millis(150);
-const LONGEST_SMT_TIME: Duration = Duration::from_secs(20);
-
 /// Where a goal was seen.
 #[derive(Clone)]
 pub(crate) struct Witness {
-    job: Job,
-    goal: Goal,
+    pub job: Job,
+    pub goal: Goal,
 }
 
 /// Whether no run has done what a goal aims at. A fault is never covered; its claims back off.
-fn is_open(campaign: &Campaign, goal: &Goal) -> bool {
+pub(crate) fn is_open(campaign: &Campaign, goal: &Goal) -> bool {
     match goal.aim {
         Aim::Side { edge, .. } => campaign.coverage.known(edge) == 0,
         Aim::Fault => campaign.config.switches.seeks_faults,
@@ -79,7 +75,9 @@ impl Worker<'_> {
         self.campaign.config.uses(technique)
             && match technique {
                 Technique::Concolic => !jobs.follow_ups.is_empty() || !jobs.to_trace.is_empty(),
-                Technique::Retry => !jobs.long.is_empty() || lock(&self.campaign.frontier).has_hard_goals(),
+                Technique::Retry => self.has_retry_work(),
+                Technique::Focus => !jobs.surveys.is_empty() || !jobs.focused.is_empty(),
+                Technique::Sampling => !jobs.to_sample.is_empty(),
                 Technique::Merging => !jobs.to_merge.is_empty(),
                 _ => !jobs.pool.is_empty() || !jobs.to_vary.is_empty(),
             }
@@ -111,38 +109,6 @@ impl Worker<'_> {
         entry.map_or(Ok(()), |entry| self.solve_path(Technique::Merging, &Job { is_merged: true, ..Job::of(entry, 0) }))
     }
 
-    /// A slice of `retry`.
-    pub fn solve_next_hard_goal(&mut self) -> Result<(), Halt> {
-        let campaign = self.campaign;
-        let until = campaign.age() + CLAIM_TIME;
-        let takes_long = !self.jobs.long.is_empty() && self.random.bits().is_multiple_of(2);
-        let lease = (!takes_long)
-            .then(|| lock(&campaign.frontier).lease(until, |witness| is_open(campaign, &witness.goal)))
-            .flatten();
-        let Some(lease) = lease else {
-            return self.jobs.long.pop().map_or(Ok(()), |job| self.solve_path(Technique::Retry, &job));
-        };
-        let Witness { job, goal } = &lease.witness;
-        let trace = self.trace(job)?;
-        let recording = recording(job.input(), &trace);
-        self.explorer.begin(&recording);
-        let growth = 1 << (2 * lease.retries);
-        let budget = Budget::CHEAP.with_work(Budget::CHEAP.work * 4 * u64::from(growth.min(64)));
-        let budget = budget.with_smt((FIRST_SMT_TIME * growth).min(LONGEST_SMT_TIME));
-        let mut proposals = Vec::new();
-        self.tally.funnel.add("seen", 1);
-        let verdict = self.solve_goal(job, &recording, goal, budget, &mut proposals);
-        self.clock.charge(FIRST_SMT_TIME);
-        let reached = self.run_solutions(Technique::Retry, job, &trace.hits, proposals)?;
-        let attempt = match verdict {
-            _ if reached.contains(&goal.key) => Attempt::Reached,
-            Verdict::Unknown => Attempt::TooHard(lease.witness.clone()),
-            _ => Attempt::Missed,
-        };
-        lock(&campaign.frontier).settle(lease.key, attempt);
-        Ok(())
-    }
-
     /// The limits of a job's traces.
     pub fn trace_limits(&self, job: &Job) -> (TraceOptions, Limits) {
         let config = &self.campaign.config;
@@ -155,6 +121,7 @@ impl Worker<'_> {
             max_events: max_nodes / 4,
             max_arena_bytes: max_nodes * 16,
             features,
+            focus: job.focus.to_vec(),
             ..TraceOptions::default()
         };
         let timeout = (job.entry.duration * TRACE_SLOWDOWN).max(TRACE_FLOOR).min(config.long_timeout());
@@ -164,7 +131,7 @@ impl Worker<'_> {
         )
     }
 
-    fn trace(&mut self, job: &Job) -> Result<Trace, Halt> {
+    pub fn trace(&mut self, job: &Job) -> Result<Trace, Halt> {
         let (options, limits) = self.trace_limits(job);
         let trace = self.runner.trace(job.input(), &options, &limits)?;
         self.count_executions(1);
@@ -177,12 +144,15 @@ impl Worker<'_> {
     }
 
     /// Traces an input, and solves its goals with the cheap stages.
-    fn solve_path(&mut self, technique: Technique, job: &Job) -> Result<(), Halt> {
+    pub fn solve_path(&mut self, technique: Technique, job: &Job) -> Result<(), Halt> {
         let (campaign, trace) = (self.campaign, self.trace(job)?);
-        if trace.is_truncated() && !job.is_long && technique == Technique::Concolic && job.entry.novelty.edges > 0 {
-            self.jobs.long.push(Job { is_long: true, ..job.clone() });
-        }
         let recording = recording(job.input(), &trace);
+        if trace.is_truncated() && technique == Technique::Concolic && job.entry.novelty.edges > 0 {
+            self.jobs.long.push(Job { is_long: true, ..job.clone() });
+            if campaign.config.uses(Technique::Focus) {
+                self.plan_survey(job, &recording);
+            }
+        }
         let (goals, mut claimed) = self.choose_goals(technique, job, &recording);
         if goals.is_empty() {
             return Ok(());
@@ -201,7 +171,7 @@ impl Worker<'_> {
                 continue;
             }
             let budget = if progress.is_some() { Budget::CHEAP } else { Budget::CHEAP.exact_only() };
-            match (self.solve_goal(job, &recording, goal, budget, &mut proposals), progress) {
+            match (self.solve_goal(job, &recording, goal, budget, &mut proposals)?.verdict, progress) {
                 (Verdict::Sat, Some(progress)) => progress.solved += 1,
                 (Verdict::Unknown, Some(progress)) => progress.keep_for_retry(goal),
                 _ => {}
@@ -246,7 +216,7 @@ impl Worker<'_> {
                     *count += 1;
                     chosen.push(goal);
                 }
-            } else if covered < MOST_COVERED_GOALS && goal.aim != Aim::Fault && !job.is_merged {
+            } else if covered < MOST_COVERED_GOALS && goal.aim != Aim::Fault && job.is_plain() {
                 let key = if technique == Technique::Paths { goal.key_on_path() } else { goal.key_in_context() };
                 if campaign.tried.insert(key) {
                     covered += 1;
@@ -272,23 +242,30 @@ impl Worker<'_> {
         (chosen, claimed)
     }
 
-    fn solve_goal(
+    pub fn solve_goal(
         &mut self,
         job: &Job,
         recording: &Recording,
         goal: &Goal,
         budget: Budget,
         proposals: &mut Vec<Proposal>,
-    ) -> Verdict {
-        let solution = self.explorer.solve(recording, &self.campaign.program, goal, budget);
+    ) -> Result<Solution, Halt> {
+        let mut solution = self.explorer.solve(recording, &self.campaign.program, goal, budget);
         self.clock.charge(NOMINAL_QUERY);
         self.tally.funnel.add("queried", 1);
         self.tally.funnel.add("solved", usize::from(!solution.inputs.is_empty()));
         let (is_exact, is_open) = (solution.verdict == Verdict::Sat, is_open(self.campaign, goal));
-        if let Some(edge) = goal.edge().filter(|_| is_open) {
+        // With other bytes held still, a refutation says little of the goal.
+        let is_telling = job.focus.is_empty() || solution.verdict != Verdict::Unsat;
+        if let Some(edge) = goal.edge().filter(|_| is_open && is_telling) {
             self.campaign.answers.note(edge, solution.verdict, job.entry.id);
         }
-        proposals.extend(solution.inputs.into_iter().map(|input| Proposal { goal: *goal, input, is_exact, is_open }));
-        solution.verdict
+        proposals.extend(solution.inputs.drain(..).map(|input| Proposal { goal: *goal, input, is_exact, is_open }));
+        if let Some(dump) = self.campaign.dump.as_ref().filter(|dump| dump.wants(solution.verdict))
+            && let Some(query) = self.explorer.export(recording, &self.campaign.program, goal)
+        {
+            self.tally.events.add("queries_dumped", dump.write(&query)?.into());
+        }
+        Ok(solution)
     }
 }

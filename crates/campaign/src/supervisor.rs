@@ -1,13 +1,14 @@
 //! Starts a campaign's workers, writes what they find to the store, and reports progress.
 
 use crate::{
-    CampaignError, Config,
+    CampaignError, Config, QueryDump,
     campaign::Campaign,
     corpus::{Corpus, Entry},
     error::Halt,
     findings::Registry,
     inputs,
     loading::Loading,
+    query_queue::QueryQueue,
     surveying::Surveyor,
     worker::Worker,
 };
@@ -22,7 +23,7 @@ use std::{
 };
 use unmaze_program::Program;
 use unmaze_runner::Target;
-use unmaze_store::{Finding, InputRecord, Session, Status, Store};
+use unmaze_store::{Finding, InputRecord, QueryChange, Session, Status, Store};
 
 const COMMIT_PERIOD: Duration = Duration::from_secs(1);
 const MAX_WARNINGS: usize = 20;
@@ -45,6 +46,7 @@ pub(crate) enum Message {
     Found(Box<Finding>, Vec<u8>),
     /// The stored findings have been checked against this build.
     Build(String),
+    Queries(Vec<QueryChange>),
     Warning(String),
     Failed(CampaignError),
 }
@@ -87,6 +89,8 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
     let mut seeds = inputs::seeds(&config.seeds, &config.out)?;
     let tokens = config.dictionaries.iter().map(|name| inputs::tokens(name)).collect::<Result<Vec<_>, _>>()?.concat();
 
+    let dump = config.dump_queries.as_deref().map(QueryDump::open).transpose()?;
+
     let words = [config.program.as_os_str()].into_iter().chain(config.arguments.iter().map(AsRef::as_ref));
     let session = Session {
         command: words.map(|word| word.to_string_lossy().into_owned()).collect(),
@@ -96,7 +100,7 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
         memory_bytes: config.memory,
         confined: config.confine,
     };
-    let (store, resumed) = Store::open(&config.out, session)?;
+    let (store, mut resumed) = Store::open(&config.out, session)?;
 
     if seeds.found.is_empty() && !config.seeds.is_empty() {
         seeds.warnings.push("there is no file among the seeds".into());
@@ -122,6 +126,8 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
         version: Default::default(),
         seen: Default::default(),
         frontier: Default::default(),
+        queries: Mutex::new(QueryQueue::new(std::mem::take(&mut resumed.queries))),
+        dump,
         answers: Default::default(),
         tried: Default::default(),
         solver: Default::default(),
@@ -194,6 +200,7 @@ impl Supervisor<'_> {
                 let finding = self.store.save_finding(*finding, &input)?.clone();
                 (self.observe)(Event::Finding(&finding, &self.store.status().session));
             }
+            Message::Queries(changes) => self.store.change_queries(&changes)?,
             Message::Build(build) => self.store.set_build(&build)?,
             Message::Warning(warning) => {
                 self.warnings += 1;

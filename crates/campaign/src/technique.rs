@@ -15,6 +15,8 @@ pub enum Technique {
     Retry,
     Paths,
     Merging,
+    Focus,
+    Sampling,
     Custom,
 }
 
@@ -108,6 +110,22 @@ const TABLE: &[Row] = &[
         name: "merging",
         summary: "trace again with the paths of branches and loops merged, to get past implicit flow",
         is_on_by_default: true,
+        part_of: Some(Technique::Concolic),
+        share: Some(Share { floor: 0.02, ceiling: 0.3 }),
+    },
+    Row {
+        technique: Technique::Focus,
+        name: "focus",
+        summary: "where a trace was cut short, find the bytes that later goals depend on, and trace only those",
+        is_on_by_default: true,
+        part_of: Some(Technique::Concolic),
+        share: Some(Share { floor: 0.02, ceiling: 0.3 }),
+    },
+    Row {
+        technique: Technique::Sampling,
+        name: "sampling",
+        summary: "make many solutions of one that took a new side, by recipes and polytopes",
+        is_on_by_default: false,
         part_of: Some(Technique::Concolic),
         share: Some(Share { floor: 0.02, ceiling: 0.3 }),
     },

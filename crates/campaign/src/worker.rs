@@ -167,9 +167,12 @@ impl<'c> Worker<'c> {
             Technique::Compare => !self.to_probe.is_empty(),
             Technique::Custom => self.has_custom_work(),
             Technique::Trim => !self.to_trim.is_empty(),
-            Technique::Concolic | Technique::Retry | Technique::Paths | Technique::Merging => {
-                self.has_solving_work(technique)
-            }
+            Technique::Concolic
+            | Technique::Retry
+            | Technique::Paths
+            | Technique::Merging
+            | Technique::Focus
+            | Technique::Sampling => self.has_solving_work(technique),
             Technique::Seed | Technique::Dictionary | Technique::Strings => false,
         }
     }
@@ -189,7 +192,9 @@ impl<'c> Worker<'c> {
             Technique::Custom => self.mutate_by_harness(),
             Technique::Trim => self.trim(),
             Technique::Concolic => self.solve_next_entry(),
-            Technique::Retry => self.solve_next_hard_goal(),
+            Technique::Retry => self.retry(),
+            Technique::Focus => self.focus(),
+            Technique::Sampling => self.sample(),
             Technique::Paths => self.solve_next_variant(),
             Technique::Merging => self.solve_next_merged(),
             Technique::Seed | Technique::Dictionary | Technique::Strings => Ok(()),

@@ -77,6 +77,11 @@ fn solver_table(figures: &BTreeMap<String, u64>) -> String {
         "solver",
         count(figure("queries"))
     );
+    if figure("store.waiting") + figure("store.answers") > 0 {
+        let [waiting, kibibytes, answers] =
+            [figure("store.waiting"), figure("store.bytes").div_ceil(1024), figure("store.answers")].map(count);
+        _ = writeln!(text, "{:<12}{waiting} waiting in {kibibytes} KiB, {answers} settled", "hard ones");
+    }
     let mut row = |[stage, cpu, sat, unsat, unknown]: [&str; 5]| {
         _ = write!(text, "\n{stage:<19}{cpu:>6}{sat:>11}{unsat:>11}{unknown:>11}")
     };

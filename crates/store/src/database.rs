@@ -31,6 +31,16 @@ const MIGRATIONS: &[&str] = &[
         site INTEGER, side INTEGER, sat INTEGER NOT NULL, unsat INTEGER NOT NULL, unknown INTEGER NOT NULL,
         input INTEGER, PRIMARY KEY (site, side)) WITHOUT ROWID;
 ",
+    "
+    CREATE TABLE queries (
+        turn INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, level INTEGER NOT NULL, parent INTEGER NOT NULL,
+        sighting TEXT NOT NULL);
+    CREATE TABLE blocks (digest BLOB PRIMARY KEY, bytes BLOB NOT NULL);
+    CREATE TABLE query_blocks (
+        query BLOB, position INTEGER, block BLOB NOT NULL, PRIMARY KEY (query, position)) WITHOUT ROWID;
+    CREATE INDEX uses_of_blocks ON query_blocks (block);
+    CREATE TABLE answers (turn INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, verdict TEXT NOT NULL, patch BLOB);
+",
 ];
 
 /// The names of the rows of `facts`.
@@ -234,6 +244,6 @@ fn json<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
         .map_err(|cause| rusqlite::Error::FromSqlConversionFailure(column, Type::Text, cause.into()))
 }
 
-fn to_json(value: &impl Serialize) -> rusqlite::Result<String> {
+pub(crate) fn to_json(value: &impl Serialize) -> rusqlite::Result<String> {
     serde_json::to_string(value).map_err(|cause| rusqlite::Error::ToSqlConversionFailure(cause.into()))
 }

@@ -8,11 +8,15 @@ mod database;
 mod error;
 mod folder;
 mod names;
+mod queries;
 mod records;
 mod store;
 mod survey;
 
 pub use error::StoreError;
+pub use queries::{
+    Block, Digest, MAX_ANSWERS, QueryAnswer, QueryChange, QueryRecord, QueryVerdict, Sighting, StoredQueries,
+};
 pub use records::{
     Finding, FindingState, InputId, InputRecord, Sample, Session, StackFrame, Status, TechniqueCounts, Telemetry,
 };

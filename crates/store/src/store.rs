@@ -5,6 +5,7 @@ use crate::{
     database::{self, Database, InputRow, fact},
     folder::{self, CRASHES, Folder, HANGS, QUEUE},
     names,
+    queries::{QueryChange, StoredQueries},
 };
 use std::{
     fs::{self, File},
@@ -26,6 +27,7 @@ pub struct Resumed {
     pub unexplained: Vec<PathBuf>,
     /// What [`Store::set_build`] was last given.
     pub build: Option<String>,
+    pub queries: StoredQueries,
 }
 
 impl Resumed {
@@ -96,6 +98,13 @@ impl Store {
         self.write(|Self { database, .. }| database.transaction(|| database.save_survey(&news)))?;
         self.status.blockers = news.blockers;
         Ok(())
+    }
+
+    /// Brings the queue of hard queries up to date, at once.
+    pub fn change_queries(&mut self, changes: &[QueryChange]) -> Result<(), StoreError> {
+        self.write(|Self { database, .. }| {
+            database.transaction(|| changes.iter().try_for_each(|change| database.change_queries(change)))
+        })
     }
 
     /// Puts an input into `queue/`. From then on it survives the death of this process.
@@ -218,6 +227,7 @@ fn load(folder: &Folder) -> Result<(Database, Status, Resumed), StoreError> {
     resumed.inputs.sort_by_key(|(record, _)| record.id);
 
     let status = database.transaction(|| {
+        resumed.queries = database.open_queries()?;
         let mut gone = database.input_ids()?;
         let mut missing = Vec::new();
         for (record, path) in resumed.inputs.iter().filter(|(record, _)| !gone.remove(&record.id)) {

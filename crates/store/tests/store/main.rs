@@ -1,5 +1,7 @@
 //! The store, through its interface.
 
+mod queries;
+
 use std::{fs, path::Path, time::Duration};
 use unmaze_store::{
     Finding, FindingState, InputId, InputRecord, Resumed, Session, StackFrame, Store, StoreError, Telemetry,

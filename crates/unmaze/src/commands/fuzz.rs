@@ -56,6 +56,9 @@ pub struct Arguments {
     isolate: bool,
     #[command(flatten)]
     techniques: flags::Techniques,
+    /// Also write queries to this folder, as SMT-LIB: up to 10,000 files or 256 MiB
+    #[arg(long, value_name = "DIR")]
+    dump_queries: Option<PathBuf>,
     /// List the techniques, with their defaults
     #[arg(long = "techniques")]
     list: bool,
@@ -93,6 +96,7 @@ fn configure(arguments: &Arguments) -> anyhow::Result<Config> {
         seed: arguments.seed.value(),
         techniques: Technique::switchable().filter(|it| switches.is_on(it.name(), it.is_on_by_default())).collect(),
         switches: Switches::choose(|it| switches.is_on(it.name, it.is_on_by_default)),
+        dump_queries: arguments.dump_queries.clone(),
         stop: Stop::new(arguments.time.deadline()),
         runs: arguments.runs,
         stop_on_crash: arguments.stop_on_crash,

@@ -15,7 +15,7 @@ use std::{
     time::Duration,
 };
 use unmaze_campaign::{
-    DEFAULT_MAX_LENGTH,
+    DEFAULT_MAX_LENGTH, QueryDump,
     one_path::{self, News, Settings},
     recording,
 };
@@ -68,9 +68,9 @@ struct Judge<'a> {
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     let mut subject = Subject::start(&arguments.subject)?;
-    for folder in [&arguments.out].into_iter().chain(&arguments.dump_queries) {
-        fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
-    }
+    fs::create_dir_all(&arguments.out)
+        .with_context(|| format!("cannot make the folder {}", arguments.out.display()))?;
+    let dump = arguments.dump_queries.as_deref().map(QueryDump::open).transpose()?;
     let trace = subject.trace()?;
     let recording = recording(&subject.input, &trace);
     let (switches, stop, seed) = (&subject.switches, &subject.stop, arguments.seed.value());
@@ -107,13 +107,9 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     let passes = one_path::plan(&recording, &settings);
     let mut statistics = Statistics::default();
     one_path::solve(&recording, &passes, &settings, |news| {
-        match (news, &arguments.dump_queries) {
+        match (news, &dump) {
             (News::Candidate { goal, input, is_exact }, _) => judge.take(&goal, input, is_exact)?,
-            (News::Query(query), Some(folder)) => {
-                let name: String = query.digest().iter().take(12).map(|byte| format!("{byte:02x}")).collect();
-                let path = folder.join(name + ".smt2");
-                fs::write(&path, query.to_smtlib()).with_context(|| format!("cannot write {}", path.display()))?;
-            }
+            (News::Query(query), Some(dump)) => _ = dump.write(&query)?,
             (News::Query(_), None) => {}
             (News::Finished(own), _) => statistics.merge(&own),
         }

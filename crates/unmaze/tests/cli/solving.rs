@@ -9,8 +9,12 @@ fn makes_the_difference(technique: &str, program: &str) {
     let scratch = Scratch::default();
     let [built, plain] = prepare(&scratch, program, "-O2");
     // Following other paths can stumble on what most techniques go straight to.
-    let others = if technique == "paths" { "faults" } else { "paths" };
-    assert!(is_solved(&scratch, [&built, &plain], &["--without", others]), "with {technique}");
+    let others = match technique {
+        "paths" => "faults",
+        "retry" => "paths,focus",
+        _ => "paths",
+    };
+    assert!(is_solved(&scratch, [&built, &plain], &["--with", technique, "--without", others]), "with {technique}");
     assert!(
         !is_solved(&scratch, [&built, &plain], &["--without", &format!("{others},{technique}")]),
         "without {technique}"
@@ -80,6 +84,16 @@ fn merged_traces_are_true_with_and_without_optimisation() {
 #[test]
 fn retry_traces_a_long_run_again() {
     makes_the_difference("retry", "techniques/long_trace.c");
+}
+
+#[test]
+fn focus_gets_past_work_that_fills_every_trace() {
+    makes_the_difference("focus", "techniques/endless_trace.c");
+}
+
+#[test]
+fn sampling_keeps_a_relation_and_varies_its_fields() {
+    makes_the_difference("sampling", "techniques/many_solutions.c");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod findings;
 mod mischief;
+mod queries;
 mod refusals;
 mod resuming;
 mod searching;
