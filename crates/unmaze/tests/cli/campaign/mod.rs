@@ -4,6 +4,7 @@ mod findings;
 mod mischief;
 mod queries;
 mod refusals;
+mod reports;
 mod resuming;
 mod searching;
 

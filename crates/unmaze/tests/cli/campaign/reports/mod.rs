@@ -1,0 +1,1 @@
+//! `unmaze why` and `unmaze report`.
