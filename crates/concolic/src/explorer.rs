@@ -1,8 +1,10 @@
 //! Follows one trace's path with a solver, and solves goals along it.
 
-use crate::{Aim, Goal, Recording, Switches, bounds, checksums, goals::Branch, lowering::Lowering, variables};
+use crate::{
+    Aim, Goal, Recording, Switches, bounds, checksums, goals::Branch, lowering::Lowering, text::theory, variables,
+};
 use rustc_hash::FxHashSet;
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 use unmaze_abi::{
     table::SiteKind,
     trace::{Event, EventKind},
@@ -213,7 +215,39 @@ impl Explorer {
             patch => patch.into_iter().collect(),
         };
         solution.inputs.extend(patches.iter().flat_map(|patch| self.inputs_of(recording, patch)));
+        if answer.verdict != Verdict::Sat && self.needs_trace(recording, goal) {
+            self.solve_as_strings(recording, program, goal, budget.smt, &mut solution);
+        }
         solution
+    }
+
+    /// Whether a goal that has been solved or exported can go to the theory of strings, which its query alone cannot.
+    pub fn needs_trace(&mut self, recording: &Recording, goal: &Goal) -> bool {
+        self.solver.has_strings() && theory::applies_to(&mut self.lowering, recording, goal)
+    }
+
+    /// For a goal that no change of the bytes where they lie was found to reach.
+    fn solve_as_strings(
+        &mut self,
+        recording: &Recording,
+        program: &Program,
+        goal: &Goal,
+        time: Duration,
+        solution: &mut Solution,
+    ) {
+        let (verdict, inputs) = if time.is_zero() {
+            (Verdict::Unknown, Vec::new())
+        } else {
+            let max_length = self.max_length.max(recording.input.len());
+            let Some((query, wanted)) = theory::query(&mut self.lowering, recording, program, goal, max_length) else {
+                return;
+            };
+            self.solver.solve_strings(&query, wanted, time)
+        };
+        solution.inputs.splice(..0, inputs);
+        if verdict == Verdict::Unknown {
+            solution.verdict = Verdict::Unknown;
+        }
     }
 
     /// The inputs that a patch on the current path stands for.

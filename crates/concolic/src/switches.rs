@@ -42,7 +42,7 @@ impl Switches {
         traced.chain([CHECKSUMS, FAULTS, RESIZE]).chain(stages).map(|(name, summary)| Switch {
             name,
             summary,
-            is_on_by_default: true,
+            is_on_by_default: Stage::from_name(name).is_none_or(Stage::is_on_by_default),
         })
     }
 

@@ -24,7 +24,7 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Self {
         Self {
-            disabled: Vec::new(),
+            disabled: Stage::ALL.iter().copied().filter(|stage| !stage.is_on_by_default()).collect(),
             seed: 0,
             smt_solvers: installed_smt_solvers(),
             smt_memory: 2 << 30,

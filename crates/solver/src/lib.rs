@@ -15,6 +15,7 @@ mod smt;
 mod solver;
 mod stages;
 mod statistics;
+pub mod strings;
 mod tape;
 mod trial;
 

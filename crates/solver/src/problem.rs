@@ -248,7 +248,7 @@ impl<'a> Problem<'a> {
         Some(values)
     }
 
-    fn activate(&mut self, id: SubjectId) {
+    pub fn activate(&mut self, id: SubjectId) {
         if let Some(values) = self.subject_values(id).cloned()
             && self.notes.is_active.insert(id.index())
         {

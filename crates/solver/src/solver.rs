@@ -10,7 +10,8 @@ use crate::problem::{Notes, Problem, Scope};
 use crate::query::{self, Query};
 use crate::reuse::{Cores, Models};
 use crate::smt::Portfolio;
-use crate::stages::Excerpt;
+use crate::stages::{Context, Excerpt};
+use crate::strings::{Expr, StringQuery, StringSolver};
 use crate::trial::Trial;
 use crate::{Answer, Budget, Config, Mark, Patch, Relaxation, Stage, Statistics, Verdict};
 
@@ -36,7 +37,9 @@ pub struct Solver {
     trial: Trial,
     notes: Notes,
     portfolio: Portfolio,
+    strings: Option<StringSolver>,
     excerpt: Excerpt,
+    context: Context,
     cores: Cores,
     models: Models,
     statistics: Statistics,
@@ -48,11 +51,13 @@ impl Solver {
     pub fn new(config: Config) -> Self {
         Self {
             portfolio: Portfolio::new(&config),
+            strings: StringSolver::new(&config),
             config,
             path: Path::default(),
             trial: Trial::default(),
             notes: Notes::default(),
             excerpt: Excerpt::default(),
+            context: Context::default(),
             cores: Cores::default(),
             models: Models::default(),
             statistics: Statistics::default(),
@@ -68,6 +73,7 @@ impl Solver {
     /// Starts a path with no constraints, on which the variables have these values.
     pub fn begin(&mut self, assignment: &[u8]) {
         self.path.clear();
+        self.context.clear();
         self.cores.begin();
         self.trial.begin(assignment);
     }
@@ -200,6 +206,20 @@ impl Solver {
         self.solve(terms, goal, budget)
     }
 
+    /// Whether [`solve_strings`](Self::solve_strings) has a solver to ask.
+    pub fn has_strings(&self) -> bool {
+        self.strings.is_some()
+    }
+
+    /// Whole inputs that satisfy `goal` in the theory of strings. `Unsat` says only that more time would bring none.
+    pub fn solve_strings(&mut self, query: &StringQuery, goal: Expr, time: Duration) -> (Verdict, Vec<Vec<u8>>) {
+        let (Some(strings), started) = (&mut self.strings, Instant::now()) else { return (Verdict::Unsat, Vec::new()) };
+        let (verdict, inputs) = strings.solve(query, goal, time);
+        self.statistics.smt_failures += std::mem::take(&mut strings.failures);
+        self.statistics.record_stage(Stage::Strings, verdict, started.elapsed());
+        (verdict, inputs)
+    }
+
     pub fn statistics(&self) -> &Statistics {
         &self.statistics
     }
@@ -225,7 +245,9 @@ impl Solver {
     ) -> (Verdict, Option<Stage>) {
         use Stage::*;
         let uses_smt = !budget.smt.is_zero() && self.has_smt();
-        let Self { config, path, trial, notes, portfolio, excerpt, cores, models, statistics, used_smt } = self;
+        let Self {
+            config, path, trial, notes, portfolio, excerpt, context, cores, models, statistics, used_smt, ..
+        } = self;
         let mut problem = Problem::new(terms, (path, trial, notes), scope, goal, config, budget);
         // Enumeration is complete for one byte, and changes no other.
         let order: &[Stage] = match terms.support(goal).single() {
@@ -255,7 +277,8 @@ impl Solver {
                 Meeting => problem.meet_in_the_middle(),
                 _ => {
                     *used_smt = true;
-                    let verdict = problem.ask_smt(portfolio, excerpt, started + budget.smt, |problem| {
+                    let mut context = config.enables(Contexts).then_some(&mut *context);
+                    let verdict = problem.ask_smt(portfolio, excerpt, &mut context, started + budget.smt, |problem| {
                         if config.enables(Models) {
                             models.record(problem);
                         }
@@ -263,6 +286,9 @@ impl Solver {
                     let events = std::mem::take(&mut portfolio.events);
                     statistics.smt_failures += events.failures;
                     statistics.smt_disagreements += events.disagreements;
+                    if context.is_some() {
+                        statistics.record_stage(Contexts, verdict, started.elapsed());
+                    }
                     if events.raced {
                         statistics.record_stage(Portfolio, verdict, started.elapsed());
                     }

@@ -5,6 +5,7 @@ mod number;
 mod search;
 #[cfg(test)]
 mod tests;
+pub mod theory;
 
 use crate::{Recording, lowering::Lowering, variables};
 use std::ops::Range;

@@ -5,7 +5,7 @@ use crate::trace::{
     events::lose,
     memory::byte_at,
     shadow, snapshot,
-    text::{self, SLACK, Text},
+    text::{self, Pattern, SLACK, Text},
 };
 use unmaze_abi::trace::{Label, LossCause, TextOp};
 
@@ -42,7 +42,10 @@ fn compare(call: &Call, op: TextOp, starts: [usize; 2], limit: usize, result: i3
         return Label::CONCRETE;
     }
     match difference.map_or(0, |(_, gap)| gap.signum()) {
-        sign if sign == result.signum() => text::node(op, sides.map(snapshot::of), result as u64, 32).label,
+        sign if sign == result.signum() => {
+            let pointer = call.label(usize::from(!shadow::has_labels(sides[0].start, sides[0].len())));
+            text::node_at(pointer, op, sides.map(snapshot::of), result as u64, 32).label
+        }
         // Past the limit, or in a locale with another order.
         _ => {
             lose(if difference.is_none() { LossCause::TooLarge } else { LossCause::ForeignCall });
@@ -58,7 +61,8 @@ fn compare_strings(call: &mut Call, op: TextOp, strings: [usize; 2], limit: usiz
 
 fn measure(call: &mut Call, start: usize, limit: usize, length: usize) -> usize {
     call.pin_pointer(0);
-    call.result = text::length(start, limit, length).label;
+    let text = Text { start, limit, is_string: true };
+    call.result = text.search_at(call.label(0), TextOp::StringLength, Pattern::Nothing, Some(length)).offset.label;
     length
 }
 

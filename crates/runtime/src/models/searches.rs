@@ -12,7 +12,7 @@ use unmaze_abi::trace::TextOp::{self, *};
 /// Follows a search that gave `pointer`, which is null if it found nothing.
 fn find(call: &mut Call, op: TextOp, text: Text, pattern: Pattern, pointer: usize) -> usize {
     call.pin_pointer(0);
-    let found = text.search(op, pattern, (pointer != 0).then(|| pointer - text.start));
+    let found = text.search_at(call.label(0), op, pattern, (pointer != 0).then(|| pointer - text.start));
     let address = found.offset.plus(Labelled::fixed(text.start));
     call.result = found.is_missing.choose(address.like(0), address).label_if(pointer as u64);
     pointer
@@ -21,7 +21,7 @@ fn find(call: &mut Call, op: TextOp, text: Text, pattern: Pattern, pointer: usiz
 /// Follows a search that always stops, and did so at `offset`.
 fn span(call: &Call, op: TextOp, text: Text, pattern: Pattern, offset: usize) -> Labelled {
     call.pin_pointer(0);
-    text.search(op, pattern, Some(offset)).offset
+    text.search_at(call.label(0), op, pattern, Some(offset)).offset
 }
 
 /// The second argument, as the byte that is sought.

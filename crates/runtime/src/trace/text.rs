@@ -36,12 +36,17 @@ pub fn can_afford(bytes: usize) -> bool {
 }
 
 /// The node of `op` on two snapshots, unless one of them could not be taken.
-pub fn node(op: TextOp, [a, b]: [Label; 2], value: u64, width: u32) -> Labelled {
+pub fn node(op: TextOp, snapshots: [Label; 2], value: u64, width: u32) -> Labelled {
+    node_at(Label::CONCRETE, op, snapshots, value, width)
+}
+
+/// As [`node`], with the label of the text's address, which tells the host what the text moves with.
+pub fn node_at(pointer: Label, op: TextOp, [a, b]: [Label; 2], value: u64, width: u32) -> Labelled {
     let value = Labelled::new(Label::CONCRETE, value, width);
     if a.is_concrete() || (b.is_concrete() && op != TextOp::StringLength) {
         return value;
     }
-    let label = nodes::make(NodeKind::Text, op as u8, width, a, Node::pair(b, Label::CONCRETE), value.value);
+    let label = nodes::make(NodeKind::Text, op as u8, width, a, Node::pair(b, pointer), value.value);
     Labelled { label, ..value }
 }
 
@@ -125,6 +130,11 @@ impl Text {
 
     /// Follows a search that stopped at the offset `found`, or else went through all of the text.
     pub fn search(self, op: TextOp, pattern: Pattern, found: Option<usize>) -> Found {
+        self.search_at(Label::CONCRETE, op, pattern, found)
+    }
+
+    /// As [`search`](Self::search), given the label of `start`.
+    pub fn search_at(self, pointer: Label, op: TextOp, pattern: Pattern, found: Option<usize>) -> Found {
         const MOST_READ: usize = MAX_SEARCH_BYTES - SLACK;
         let is_sequence = matches!(op, TextOp::FindBytes | TextOp::FindString | TextOp::FindStringFolded);
         let read = match found {
@@ -153,7 +163,8 @@ impl Text {
         }
         let none = Labelled::fixed(window.len());
         let value = found.map_or(none.value, |offset| (offset - skipped) as u64);
-        let offset = node(op, [snapshot::of(window), pattern.snapshot()], value, 64);
+        let pointer = if skipped == 0 { pointer } else { Label::CONCRETE };
+        let offset = node_at(pointer, op, [snapshot::of(window), pattern.snapshot()], value, 64);
         Found { is_missing: offset.equals(none), offset: offset.plus(Labelled::fixed(skipped)) }
     }
 }

@@ -18,7 +18,7 @@ pub fn cases(uses_floats: bool) -> [(Formula, bool); 2] {
     let facts = if uses_floats { FLOAT_FACTS } else { BIT_VECTOR_FACTS };
     [(format!("(and {facts})"), true), (format!("(not (and {facts}))"), false)].map(|(claim, satisfiable)| {
         let text = format!("(declare-fun v0 () (_ BitVec 8))\n(assert (= v0 #x80))\n(assert {claim})\n");
-        (Formula { text, vars: Vec::new(), uses_floats, float_bits: Vec::new() }, satisfiable)
+        (Formula { text, uses_floats, ..Formula::default() }, satisfiable)
     })
 }
 

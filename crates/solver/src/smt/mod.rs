@@ -6,6 +6,7 @@ mod portfolio;
 mod schedule;
 mod session;
 
+pub use child::Child;
 pub use portfolio::Portfolio;
 pub use schedule::Features;
 pub use session::{Kind, Outcome};

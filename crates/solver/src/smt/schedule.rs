@@ -29,6 +29,16 @@ impl Features {
             floats,
         }
     }
+
+    /// The class of two queries together.
+    pub fn with(self, other: Self) -> Self {
+        Self {
+            size: self.size.max(other.size),
+            multiplies: self.multiplies || other.multiplies,
+            looks_up: self.looks_up || other.looks_up,
+            floats: self.floats || other.floats,
+        }
+    }
 }
 
 /// Each record keeps this share of its weight when a newer one comes.

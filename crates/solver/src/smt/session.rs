@@ -39,7 +39,13 @@ impl Kind {
         }
     }
 
-    fn arguments(self) -> &'static [&'static str] {
+    /// The solver that a program's name starts with.
+    pub fn of(program: &Path) -> Option<Self> {
+        let name = program.file_name()?.to_str()?;
+        Self::ALL.into_iter().find(|kind| name.starts_with(kind.program()))
+    }
+
+    pub fn arguments(self) -> &'static [&'static str] {
         match self {
             Self::Yices => &["--incremental"],
             Self::Bitwuzla => &[],
@@ -79,6 +85,8 @@ pub struct Session {
     memory: u64,
     child: Option<Child>,
     queries: u32,
+    /// The texts on the solver's stack between two queries, one for each level.
+    frames: Vec<String>,
     /// The reply that is due, and the time for it.
     awaited: Option<(Awaited, Instant)>,
 }
@@ -86,9 +94,8 @@ pub struct Session {
 impl Session {
     /// A session with `program`, if its name is that of a known solver. Nothing is started yet.
     pub fn new(program: &Path, memory: u64) -> Option<Self> {
-        let name = program.file_name()?.to_str()?;
-        let kind = Kind::ALL.into_iter().find(|kind| name.starts_with(kind.program()))?;
-        Some(Self { kind, program: program.into(), memory, child: None, queries: 0, awaited: None })
+        let kind = Kind::of(program)?;
+        Some(Self { kind, program: program.into(), memory, child: None, queries: 0, frames: Vec::new(), awaited: None })
     }
 
     pub fn accepts(&self, formula: &Formula) -> bool {
@@ -107,6 +114,7 @@ impl Session {
     /// Ends the process. The next query starts another.
     pub fn kill(&mut self) {
         (self.child, self.awaited, self.queries) = (None, None, 0);
+        self.frames.clear();
     }
 
     pub fn ask(&mut self, formula: &Formula, deadline: Instant) {
@@ -119,8 +127,7 @@ impl Session {
             self.send(self.kind.logic());
         }
         self.queries += 1;
-        self.send("(push 1)\n");
-        self.send(&formula.text);
+        self.assert(formula);
         self.awaited = Some((Awaited::Verdict, deadline));
         match self.kind {
             Kind::Z3 if formula.uses_floats => self.use_z3_strategy(formula, deadline),
@@ -129,6 +136,24 @@ impl Session {
                 self.awaited = Some((Awaited::QuickVerdict, deadline));
             }
             _ => self.send("(check-sat)\n"),
+        }
+    }
+
+    /// Sends a formula, but for those of its first frames that the solver holds already.
+    fn assert(&mut self, formula: &Formula) {
+        let starts = std::iter::once(&0).chain(&formula.frame_ends);
+        let frames: Vec<&str> =
+            starts.zip(&formula.frame_ends).map(|(&start, &end)| &formula.text[start..end]).collect();
+        let kept = self.frames.iter().zip(&frames).take_while(|(held, wanted)| held == *wanted).count();
+        if kept < self.frames.len() {
+            self.send(&format!("(pop {})\n", self.frames.len() - kept));
+        }
+        self.frames.truncate(kept);
+        self.frames.extend(frames[kept..].iter().map(|&frame| frame.to_owned()));
+        let top = &formula.text[formula.frame_ends.last().map_or(0, |&end| end)..];
+        for text in frames[kept..].iter().chain([&top]) {
+            self.send("(push 1)\n");
+            self.send(text);
         }
     }
 

@@ -2,6 +2,7 @@
 //! model in the trial.
 
 mod choices;
+mod context;
 mod enumeration;
 mod fields;
 mod intervals;
@@ -14,5 +15,6 @@ mod recipes;
 mod search;
 mod smt;
 
+pub use context::Context;
 pub use fields::fields_of;
 pub use smt::Excerpt;

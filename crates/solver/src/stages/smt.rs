@@ -5,6 +5,7 @@ use std::time::Instant;
 use unmaze_term::smtlib::Formula;
 use unmaze_term::{Copier, Term, Terms, Var, Walker};
 
+use super::Context;
 use crate::Verdict;
 use crate::path::Atom;
 use crate::problem::{Check, Problem};
@@ -27,7 +28,7 @@ pub struct Excerpt {
 }
 
 impl Excerpt {
-    fn clear(&mut self) {
+    pub(super) fn clear(&mut self) {
         self.terms.clear();
         self.copier.reset();
         self.assertions.clear();
@@ -50,7 +51,7 @@ impl Excerpt {
     }
 
     /// Adds an atom, with the sets of values of its bytes, unless it is too large.
-    fn assert(&mut self, source: &Terms, atom: &Atom, mut values_of: impl FnMut(Var) -> ByteSet) -> bool {
+    pub(super) fn assert(&mut self, source: &Terms, atom: &Atom, mut values_of: impl FnMut(Var) -> ByteSet) -> bool {
         let Self { terms, copier, assertions, .. } = self;
         let byte = |terms: &mut Terms, var: Var| match values_of(var) {
             ByteSet::ALL => terms.var(var),
@@ -66,40 +67,60 @@ impl Excerpt {
         copy.map(|copy| assertions.push(atom.values.membership(terms, copy))).is_some()
     }
 
+    /// Adds that a byte has one of `values`.
+    pub(super) fn confine(&mut self, var: Var, values: ByteSet) {
+        let byte = self.terms.var(var);
+        self.assertions.push(values.to_values().membership(&mut self.terms, byte));
+    }
+
+    pub(super) fn formula(&mut self) -> (Formula, Features) {
+        let formula = Formula::new(&self.terms, &self.assertions, &mut self.walker);
+        let features =
+            Features::of(&self.terms, self.walker.post_order(&self.terms, &self.assertions), formula.uses_floats);
+        (formula, features)
+    }
+
     /// Asks whether the assertions can all hold.
     fn solve(&mut self, portfolio: &mut Portfolio, deadline: Instant) -> Outcome {
         if self.assertions.contains(&Term::FALSE) {
             return Outcome::Unsat;
         }
-        let formula = Formula::new(&self.terms, &self.assertions, &mut self.walker);
-        if formula.vars.is_empty() {
-            return Outcome::Sat(Vec::new());
-        }
-        let features =
-            Features::of(&self.terms, self.walker.post_order(&self.terms, &self.assertions), formula.uses_floats);
-        portfolio.solve(&formula, features, deadline)
+        let (formula, features) = self.formula();
+        if formula.vars.is_empty() { Outcome::Sat(Vec::new()) } else { portfolio.solve(&formula, features, deadline) }
     }
 }
 
 impl Problem<'_> {
-    /// `on_conflict` sees each model of the goal that breaks other constraints.
+    /// `on_conflict` sees each model of the goal that breaks other constraints. A `context` that
+    /// cannot hold the query is taken away.
     pub fn ask_smt(
         &mut self,
         portfolio: &mut Portfolio,
         excerpt: &mut Excerpt,
+        context: &mut Option<&mut Context>,
         deadline: Instant,
         mut on_conflict: impl FnMut(&mut Self),
     ) -> Verdict {
         excerpt.clear();
         let mut asserted = 0;
+        context.iter_mut().for_each(|context| context.enter(self));
         loop {
-            while asserted < self.notes.atoms.len() {
+            let framed = context.as_mut().and_then(|context| context.formula(self, excerpt));
+            if let Some(unfit) = context.take_if(|_| framed.is_none()) {
+                unfit.clear();
+                excerpt.clear();
+            }
+            while framed.is_none() && asserted < self.notes.atoms.len() {
                 if !excerpt.assert(self.terms, &self.notes.atoms[asserted].clone(), |var| self.byte_values(var)) {
                     return Verdict::Unknown;
                 }
                 asserted += 1;
             }
-            let model = match excerpt.solve(portfolio, deadline) {
+            let outcome = match framed {
+                Some((formula, features)) => portfolio.solve(&formula, features, deadline),
+                None => excerpt.solve(portfolio, deadline),
+            };
+            let model = match outcome {
                 Outcome::Sat(model) => model,
                 Outcome::Unsat => return Verdict::Unsat,
                 Outcome::Unknown | Outcome::Failed => return Verdict::Unknown,

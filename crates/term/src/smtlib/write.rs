@@ -11,6 +11,7 @@ use crate::semantics::{encode_float, sign_bit};
 use crate::{BinaryOp, Evaluator, Node, Table, Term, Terms, UnaryOp, Var, Walker, check, wide};
 
 /// Declarations and one assertion, which says that some truth values all hold.
+#[derive(Default)]
 pub struct Formula {
     pub text: String,
     /// The variables that it declares, in ascending order. Variable 7 is named `v7`.
@@ -18,6 +19,8 @@ pub struct Formula {
     pub uses_floats: bool,
     /// The computed floats whose bits it declares. Those of term 9 are named `b9`.
     pub float_bits: Vec<Term>,
+    /// If it was pushed together from several: where in `text` each but the last ends.
+    pub frame_ends: Vec<usize>,
 }
 
 impl Formula {
@@ -59,7 +62,21 @@ impl Formula {
             ));
         }
         let _ = writeln!(text, "(assert\n{}{})", writer.body, ")".repeat(open + 1));
-        Self { text, vars, uses_floats, float_bits }
+        Self { text, vars, uses_floats, float_bits, frame_ends: Vec::new() }
+    }
+
+    /// Adds the assertion of `frame`, and declares its new variables. Those of floats could clash, so they give `None`.
+    pub fn push(&mut self, frame: Self) -> Option<()> {
+        let assertion = &frame.text[frame.text.find("(assert").filter(|_| !frame.uses_floats)?..];
+        self.frame_ends.extend(Some(self.text.len()).filter(|&end| end > 0));
+        for var in frame.vars {
+            if let Err(place) = self.vars.binary_search(&var) {
+                self.vars.insert(place, var);
+                let _ = writeln!(self.text, "(declare-fun v{} () (_ BitVec 8))", var.0);
+            }
+        }
+        self.text.push_str(assertion);
+        Some(())
     }
 
     /// The command that tells [`Script`](super::Script) to start from the values under `assignment`.

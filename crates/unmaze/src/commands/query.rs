@@ -63,7 +63,8 @@ struct Definition {
 pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     let optional = || Stage::ALL.iter().copied().filter(|stage| stage.is_optional());
     arguments.techniques.check(&optional().map(Stage::name).collect::<Vec<_>>())?;
-    let disabled: Vec<Stage> = optional().filter(|stage| !arguments.techniques.is_on(stage.name(), true)).collect();
+    let disabled: Vec<Stage> =
+        optional().filter(|stage| !arguments.techniques.is_on(stage.name(), stage.is_on_by_default())).collect();
     let wants_smt = !disabled.contains(&Stage::Smt);
     let mut solver = Solver::new(Config { disabled, seed: arguments.seed, ..Config::default() });
     if wants_smt && !solver.has_smt() {
