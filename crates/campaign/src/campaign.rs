@@ -1,8 +1,8 @@
 //! What the workers of a campaign share.
 
 use crate::{
-    CampaignError, Config, QueryDump, corpus::Corpus, figures, findings::Registry, loading::Loading,
-    query_queue::QueryQueue, seen::Seen, solving::Witness,
+    CampaignError, Config, QueryDump, corpus::Corpus, denylist::Denylist, figures, findings::Registry,
+    loading::Loading, query_queue::QueryQueue, seen::Seen, solving::Witness,
 };
 use std::{
     sync::{
@@ -40,6 +40,7 @@ pub(crate) struct Campaign {
     pub answers: crate::surveying::Answers,
     /// The goals on covered sides that have been solved.
     pub tried: Tried,
+    pub denylist: Mutex<Denylist>,
     pub findings: Mutex<Registry>,
     pub loading: Loading,
 
@@ -94,6 +95,7 @@ impl Campaign {
         telemetry.executions += self.executions.load(Relaxed);
         figures::add_solver_figures(&mut telemetry.solver, &lock(&self.solver));
         lock(&self.queries).show(&mut telemetry.solver);
+        telemetry.denied_regions = lock(&self.denylist).regions().to_vec();
         // Until the corpus has been replayed, the figures of the last run are nearer the truth.
         let floor = |earlier: u64| if self.loading.is_done() { 0 } else { earlier };
         let corpus = lock(&self.corpus);

@@ -11,6 +11,7 @@ mod comparing;
 mod config;
 mod corpus;
 mod custom;
+mod denylist;
 mod error;
 pub mod fault;
 mod figures;

@@ -132,6 +132,7 @@ impl Worker<'_> {
                     == Verdict::Unknown
             }
         };
+        self.find_regions(job, &recording, &mut proposals);
         let attempt = match self.run_solutions(Technique::Retry, job, &trace.hits, proposals)? {
             reached if reached.contains(&goal.key) => Attempt::Reached,
             _ if stays_hard => Attempt::TooHard(lease.witness.clone()),
@@ -242,7 +243,8 @@ impl Worker<'_> {
         });
         let Some(goal) = nearest else { return Ok(()) };
         self.explorer.begin(&recording);
-        let proposals = self.proposals_of(&recording, &goal, answer);
+        let mut proposals = self.proposals_of(&recording, &goal, answer);
+        self.find_regions(&job, &recording, &mut proposals);
         self.run_solutions(Technique::Retry, &job, &trace.hits, proposals).map(drop)
     }
 
@@ -251,7 +253,7 @@ impl Worker<'_> {
         let Some(changes) = &answer.patch else { return Vec::new() };
         let patch = changes.iter().map(|&(var, value)| (Var(var), value)).collect();
         let inputs = self.explorer.apply(recording, &campaign.program, goal, &patch).into_iter();
-        inputs.map(|input| Proposal { goal: *goal, input, is_exact, is_open: is_open(campaign, goal) }).collect()
+        inputs.map(|input| Proposal::new(*goal, input, is_exact, is_open(campaign, goal))).collect()
     }
 
     fn change_queue<T>(&self, change: impl FnOnce(&mut QueryQueue) -> T) -> T {

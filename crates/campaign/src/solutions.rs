@@ -11,6 +11,7 @@ use crate::{
 use rustc_hash::FxHashSet;
 use unmaze_abi::control::Hit;
 use unmaze_concolic::{Aim, Goal};
+use unmaze_program::SiteIndex;
 use unmaze_runner::Outcome;
 
 /// One trace's solutions get this many traces for their checksums.
@@ -28,6 +29,14 @@ pub(crate) struct Proposal {
     pub is_exact: bool,
     /// Whether no run had reached the goal.
     pub is_open: bool,
+    /// The merged regions that it relies on.
+    pub regions: Vec<SiteIndex>,
+}
+
+impl Proposal {
+    pub fn new(goal: Goal, input: Vec<u8>, is_exact: bool, is_open: bool) -> Self {
+        Self { goal, input, is_exact, is_open, regions: Vec::new() }
+    }
 }
 
 fn takes(hits: &[Hit], edge: u32) -> bool {
@@ -129,6 +138,7 @@ impl Worker<'_> {
             self.tally.funnel.add(if is_flipped { "flipped" } else { "diverged" }, 1);
             self.tally.events.add("exact_solutions_judged", proposal.is_exact.into());
             self.tally.events.add("exact_solutions_flipped", (proposal.is_exact && is_flipped).into());
+            self.judge_regions(proposal, is_flipped);
         } else {
             self.tally.funnel.add("unjudged", 1);
         }

@@ -122,7 +122,11 @@ impl Worker<'_> {
             max_arena_bytes: max_nodes * 16,
             features,
             focus: job.focus.to_vec(),
-            ..TraceOptions::default()
+            denied_regions: if job.is_merged {
+                lock(&self.campaign.denylist).edges(&self.campaign.program)
+            } else {
+                Vec::new()
+            },
         };
         let timeout = (job.entry.duration * TRACE_SLOWDOWN).max(TRACE_FLOOR).min(config.long_timeout());
         (
@@ -177,6 +181,7 @@ impl Worker<'_> {
                 _ => {}
             }
         }
+        self.find_regions(job, &recording, &mut proposals);
         let reached = self.run_solutions(technique, job, &trace.hits, proposals)?;
         let mut claimed: Vec<_> = claimed.into_iter().collect();
         // The frontier takes the newest first, and a goal early in the path has the smallest query.
@@ -260,7 +265,7 @@ impl Worker<'_> {
         if let Some(edge) = goal.edge().filter(|_| is_open && is_telling) {
             self.campaign.answers.note(edge, solution.verdict, job.entry.id);
         }
-        proposals.extend(solution.inputs.drain(..).map(|input| Proposal { goal: *goal, input, is_exact, is_open }));
+        proposals.extend(solution.inputs.drain(..).map(|input| Proposal::new(*goal, input, is_exact, is_open)));
         if let Some(dump) = self.campaign.dump.as_ref().filter(|dump| dump.wants(solution.verdict))
             && let Some(query) = self.explorer.export(recording, &self.campaign.program, goal)
         {

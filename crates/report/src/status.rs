@@ -7,6 +7,8 @@ use crate::{
 use std::{collections::BTreeMap, fmt::Write};
 use unmaze_store::{FindingState, Status};
 
+const DENIED_REGIONS_SHOWN: usize = 10;
+
 /// One line. `speed` is the executions per second of late.
 pub fn progress(status: &Status, speed: f64) -> String {
     let figures = &status.telemetry;
@@ -46,6 +48,16 @@ pub fn summary(status: &Status) -> String {
         if let Some(list) = counter_list(counters) {
             row(label, list);
         }
+    }
+    for (index, region) in figures.denied_regions.iter().enumerate().take(DENIED_REGIONS_SHOWN) {
+        let place = if region.line == 0 { "a region".into() } else { format!("{}:{}", region.file, region.line) };
+        row(
+            if index == 0 { "unmerged" } else { "" },
+            format!("{place} in {}: its solutions diverged", region.function),
+        );
+    }
+    if let Some(more @ 1..) = figures.denied_regions.len().checked_sub(DENIED_REGIONS_SHOWN) {
+        row("", format!("and {more} more, which --json lists"));
     }
     text.push_str(&solver_table(&figures.solver));
 

@@ -10,6 +10,7 @@ mod folder;
 mod names;
 mod queries;
 mod records;
+mod regions;
 mod store;
 mod survey;
 
@@ -20,5 +21,6 @@ pub use queries::{
 pub use records::{
     Finding, FindingState, InputId, InputRecord, Sample, Session, StackFrame, Status, TechniqueCounts, Telemetry,
 };
+pub use regions::DeniedRegion;
 pub use store::{Resumed, Store, instance_folder, read_status};
 pub use survey::{Attempts, Blocker, Cause, StableEdge, Subject, Survey, SurveyNews, read_survey};

@@ -143,6 +143,8 @@ pub struct Telemetry {
     pub solver: BTreeMap<String, u64>,
     /// All other counters.
     pub events: BTreeMap<String, u64>,
+    /// The merged regions that are switched off, the oldest first.
+    pub denied_regions: Vec<crate::DeniedRegion>,
 }
 
 /// How the campaign was last started.
