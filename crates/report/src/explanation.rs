@@ -46,6 +46,8 @@ pub struct Explanation {
     pub detail: String,
     /// The lines that `detail` speaks of.
     pub related: Vec<Spot>,
+    /// Other open sides that lead to some of the same code.
+    pub other_ways: Vec<Spot>,
     pub advice: String,
 }
 
@@ -137,6 +139,8 @@ impl Explanation {
         add("input", self.input.as_deref().map(short));
         add("change", self.solution.as_ref().map(change));
         add("queries", queries(&self.blocker.attempts));
+        let ways: Vec<String> = self.other_ways.iter().map(|it| format!("{}:{}", short(&it.file), it.line)).collect();
+        add("or via", (!ways.is_empty()).then(|| ways.join(", ")));
         add("to do", Some(self.advice.clone()).filter(|advice| !advice.is_empty()));
         facts
     }

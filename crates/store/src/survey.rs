@@ -47,6 +47,8 @@ pub enum Cause {
     Independent,
     /// It depends on the input only through earlier branches.
     Indirect,
+    /// It may test the result of a call in which the input decided branches.
+    AfterCall,
     Lost,
     Unsat,
     Timeout,
@@ -69,6 +71,7 @@ impl Cause {
             Self::CutShort => "cut short by a call",
             Self::Independent => "does not depend on the input",
             Self::Indirect => "decided by an earlier branch",
+            Self::AfterCall => "may be decided in a call",
             Self::Lost => "input lost",
             Self::Unsat => "unsat on the paths tried",
             Self::Timeout => "solver time-out",

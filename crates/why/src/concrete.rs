@@ -3,6 +3,7 @@
 use crate::{
     WhyError,
     examination::{Examination, Witness, takes, verdict},
+    steering::INDIRECT_ADVICE,
     symbolic,
 };
 use std::{collections::BTreeSet, ops::Range};
@@ -16,6 +17,7 @@ use unmaze_report::{Explanation, Spot, loss_words};
 use unmaze_runner::{Comparisons, Trace};
 use unmaze_store::Cause;
 
+const TURNED_WITNESSES: usize = 2;
 const MOST_PROBES: usize = 400;
 const MOST_BYTES: usize = 8;
 /// Where the stack, the heap and libraries lie. Such a number differs between inputs for no reason of theirs.
@@ -24,7 +26,7 @@ const ADDRESSES: Range<u64> = 1 << 44..1 << 47;
 const SUSPECT_LINES: u32 = 3;
 
 /// The pairs of numbers that the branch compared in one run.
-type Operands = BTreeSet<(u64, u64)>;
+pub(crate) type Operands = BTreeSet<(u64, u64)>;
 
 /// What changing a witness's bytes did to the branch.
 #[derive(Default)]
@@ -60,6 +62,14 @@ impl Examination<'_> {
             )));
         }
 
+        let mut turned = None;
+        for (witness, plain) in witnesses.iter().zip(&plain).take(TURNED_WITNESSES) {
+            self.turn_to(witness);
+            match self.turn_earlier(witness, plain)? {
+                Some(found) if found.solution.is_some() => return Ok(Some(found)),
+                found => turned = turned.or(found),
+            }
+        }
         let differing = plain.iter().position(|run| self.operands(run) != own);
         for index in [0].into_iter().chain(differing).filter(|_| !own.is_empty()) {
             self.turn_to(&witnesses[index]);
@@ -72,6 +82,10 @@ impl Examination<'_> {
                 return self.follow_bytes(&witnesses[index], &plain[index].hits, &effects).map(Some);
             }
         }
+        // Experiments that were cut short show no independence.
+        if turned.is_some() || self.is_late() {
+            return Ok(turned);
+        }
         self.turn_to(first);
         let trace = self.trace(first, TraceFeatures::ALL, &[])?;
         Ok(Some(if trace.is_truncated() {
@@ -82,14 +96,15 @@ impl Examination<'_> {
         } else if differing.is_some() {
             let detail = "no input byte flows into it, but what it compares differs between inputs";
             verdict(Cause::Indirect, first, detail, INDIRECT_ADVICE)
+        } else if let Some(steered) = self.steered_call(first, &plain[0], &recording(&first.bytes, &trace)) {
+            steered
         } else {
-            let advice = "Find what sets this value. If that is an option, have the harness set it from the input; \
-                          if it is a line that has not run, ask why of that line.";
+            let advice = "Have the harness set this value, or ask why of the line that sets it.";
             verdict(Cause::Independent, first, constant_detail(&own, runs), advice)
         }))
     }
 
-    fn operands(&self, run: &Comparisons) -> Operands {
+    pub fn operands(&self, run: &Comparisons) -> Operands {
         let own = run.numbers.iter().filter(|it| it.site == self.site.index().0);
         let is_plain = |&(left, right): &(u64, u64)| !ADDRESSES.contains(&left) && !ADDRESSES.contains(&right);
         own.map(|it| (it.left, it.right)).filter(is_plain).collect()
@@ -178,8 +193,6 @@ impl Examination<'_> {
             .max_by_key(|(_, at)| at.line)
     }
 }
-
-const INDIRECT_ADVICE: &str = "The solver cannot aim at it. Add a seed that has the feature that it tests for.";
 
 /// Whether a loss drops a value, and does not only pin an address or a size.
 fn is_total(cause: LossCause) -> bool {

@@ -38,6 +38,21 @@ pub(crate) fn before(map: &Map, reached: &Reached, place: &Place, count: usize) 
     if gates.is_empty() { vec![Gate::Explained(never_reached(map, reached, place, &blocks).into())] } else { gates }
 }
 
+/// The other open sides that lead to the first function behind `side`, or to its own block if there is none.
+pub(crate) fn other_ways(map: &Map, reached: &Reached, side: &Blocker) -> Vec<Spot> {
+    let start = map.graph.block_after(*side.functions.first().unwrap_or(&side.edge));
+    let distances = reached.distances_to(start.filter(|&block| !reached.has(block)).as_slice());
+    let mut others: Vec<_> = reached.open_sides().filter_map(|edge| Some((distances.of_edge(edge)?, edge))).collect();
+    others.sort_unstable();
+    let line = |edge| map.program.edge(edge).and_then(|it| it.location()).map(|at| (at.file, at.line));
+    let mut seen = std::collections::BTreeSet::from([line(side.edge)]);
+    let spot = |(_, edge)| {
+        let (file, number) = line(edge).filter(|_| seen.insert(line(edge)))?;
+        Some(map.sources.spot(file, number, map.program.edge(edge)?.function.name()))
+    };
+    others.into_iter().filter_map(spot).take(MOST_NAMED).collect()
+}
+
 fn has_branched(reached: &Reached, block: BlockIndex) -> bool {
     reached.graph().sides_of(block).any(|(edge, _)| reached.has_edge(edge))
 }

@@ -117,7 +117,8 @@ impl Map {
                 Gate::Side(side) => {
                     let blocker = describer.describe(&side, self.coverage.attempts(side.edge).0);
                     let examination = Examination::new(self, lab, side.edge, Instant::now() + share);
-                    examination.zip(blocker).map(|(it, blocker)| it.explain(blocker)).transpose()?
+                    let explanation = examination.zip(blocker).map(|(it, blocker)| it.explain(blocker)).transpose()?;
+                    explanation.map(|it| Explanation { other_ways: gates::other_ways(self, reached, &side), ..it })
                 }
             });
         }

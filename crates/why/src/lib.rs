@@ -10,6 +10,7 @@ mod gates;
 mod inquiry;
 mod lab;
 mod sources;
+mod steering;
 mod symbolic;
 mod totals;
 

@@ -91,7 +91,7 @@ impl Examination<'_> {
                     break;
                 }
             }
-            if let Some(condition) = condition {
+            if let Some(condition) = condition.filter(|it| it.reads_length || !it.bytes.is_empty()) {
                 (explanation.bytes, explanation.reads_length) = (condition.bytes, condition.reads_length);
                 explanation.condition = Some(condition.text);
             }

@@ -26,6 +26,10 @@ pub(crate) fn of(map: &Map, reached: &Reached) -> Totals {
     let called = || files.iter().flat_map(|file| file.functions.values()).map(|&(_, has_run)| has_run);
     let functions =
         Share { covered: called().filter(|&has_run| has_run).count() as u64, total: called().count() as u64 };
+    let was_inlined = |function: Function| {
+        let file = function.location().and_then(|at| files.binary_search_by(|it| it.path.as_str().cmp(at.file)).ok());
+        file.and_then(|file| files[file].functions.get(&function.record().name)).is_some_and(|&(_, has_run)| has_run)
+    };
     let mut roots: Vec<EdgeIndex> = Vec::new();
     let mut starts: Vec<BlockIndex> = (0..graph.block_count() as u32).map(BlockIndex).collect();
     starts.retain(|&block| reached.has(block));
@@ -33,8 +37,8 @@ pub(crate) fn of(map: &Map, reached: &Reached) -> Totals {
         let Some((entry, _)) = blocks.next() else { continue };
         match is_root(reached, entry) {
             true if is_uncounted(function) => starts.push(entry),
-            true => roots.push(function.entry()),
-            false => {}
+            true if !was_inlined(function) => roots.push(function.entry()),
+            _ => {}
         }
     }
     let reachable = graph.reachable_from(&starts);

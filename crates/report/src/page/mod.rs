@@ -11,10 +11,7 @@ use crate::{
     replay_command,
 };
 use source::Anchors;
-use std::{
-    cmp::Reverse,
-    fmt::{self, Display, Write},
-};
+use std::fmt::{self, Display, Write};
 use unmaze_store::{Finding, FindingState, Status};
 
 const SHOWN_INPUT_BYTES: usize = 256;
@@ -22,6 +19,8 @@ const BYTES_IN_A_ROW: usize = 16;
 /// A larger input is not put into the page.
 const MAX_EMBEDDED_BYTES: usize = 64 << 10;
 const SHOWN_FRAMES: usize = 32;
+/// How the names of the funnel's steps start, in their order.
+const FUNNEL: &str = "seen skipped queried solved proposed duplicate dropped run flipped diverged failed unjudged new";
 
 pub struct Page<'a> {
     pub status: &'a Status,
@@ -187,9 +186,9 @@ impl Page<'_> {
     fn funnel(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let figures = &self.status.telemetry;
         writeln!(out, "<h2 id=funnel>Where the work went</h2>\n<div class=tables>")?;
-        let mut steps: Vec<(&String, &u64)> = figures.funnel.iter().collect();
-        steps.sort_by_key(|&(_, number)| Reverse(number));
-        let most = steps.first().map_or(0, |(_, number)| **number);
+        let mut steps: Vec<(&String, &u64)> = figures.funnel.iter().filter(|(_, number)| **number > 0).collect();
+        steps.sort_by_key(|(name, _)| FUNNEL.split(' ').take_while(|start| !name.starts_with(start)).count());
+        let most = figures.funnel.values().copied().max().unwrap_or(0);
         write!(out, "<table><tr><th>Goals and solutions<th>Count<th>")?;
         for (name, &number) in steps {
             let name = name.replace('_', " ");
