@@ -66,6 +66,7 @@ extern "C" fn instrument(module: Module) {
             function.remove_setting(NO_JUMP_TABLES);
         }
     }
+    module.skip_variable_tracking();
     sections::embed_bitcode(module);
     let mut addresses = links::Addresses::new(module, &functions);
     globals::record_bounds(module);

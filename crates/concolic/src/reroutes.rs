@@ -13,7 +13,7 @@ pub struct Reroutes {
 }
 
 impl Reroutes {
-    /// Looks at the events before `end`.
+    /// Looks at the events up to `end`.
     pub fn new(recording: &Recording, program: &Program, end: u32) -> Self {
         let mut lowering = Lowering::default();
         let visit = |event: u32| {
@@ -21,12 +21,16 @@ impl Reroutes {
             let (region, decider) = (branch.site.region()?, lowering.term(recording, branch.label)?);
             Some((event, region.index(), branch.condition(&mut lowering.terms, decider, branch.side)?))
         };
-        let visits = (0..end).filter_map(visit).collect();
+        let visits = (0..=end).filter_map(visit).collect();
         Self { lowering, visits }
     }
 
     /// The regions in which `input` takes another side before the event `end`, going by the terms.
+    /// There are none if that event is itself in a region: a solution may then miss it, with every label right.
     pub fn of(&self, input: &[u8], end: u32) -> Vec<SiteIndex> {
+        if self.visits.binary_search_by_key(&end, |&(event, ..)| event).is_ok() {
+            return Vec::new();
+        }
         let mut assignment = variables::assignment(input);
         assignment.resize(assignment.len().max(self.lowering.terms.var_limit()), 0);
         let mut evaluator = Evaluator::default();

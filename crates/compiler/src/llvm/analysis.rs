@@ -7,6 +7,9 @@ unsafe extern "C" {
     fn unmaze_can_run_early(instruction: LLVMValueRef) -> bool;
     fn unmaze_strip_offsets(pointer: LLVMValueRef, access: LLVMValueRef, offset: *mut i64) -> LLVMValueRef;
     fn unmaze_is_always_readable(access: LLVMValueRef) -> bool;
+    fn unmaze_underlying_object(pointer: LLVMValueRef) -> LLVMValueRef;
+    fn unmaze_can_share_instruction(one: LLVMValueRef, other: LLVMValueRef) -> bool;
+    fn unmaze_replace_in(old: LLVMValueRef, users: *const Value, user_count: usize, fresh: *const Value, count: usize);
     fn unmaze_gather_edges(to: LLVMBasicBlockRef, from: *const LLVMBasicBlockRef, count: usize) -> LLVMBasicBlockRef;
 }
 
@@ -36,6 +39,27 @@ impl Value {
     /// Of a load or a store: whether its bytes can be read anywhere in its function.
     pub fn is_always_readable(self) -> bool {
         ffi!(unmaze_is_always_readable(self.0))
+    }
+
+    /// Its opcode, but `add` for an `or` of values that share no bit, which the optimiser prefers.
+    pub fn arithmetic_opcode(self) -> Option<Opcode> {
+        let is_sum = self.is(Opcode::LLVMOr) && ffi!(LLVMGetIsDisjoint(self.0)) != 0;
+        if is_sum { Some(Opcode::LLVMAdd) } else { self.opcode() }
+    }
+
+    /// Of a pointer: the one that it was computed from by offsets alone.
+    pub fn underlying_object(self) -> Self {
+        Self(ffi!(unmaze_underlying_object(self.0)))
+    }
+
+    /// Whether one instruction could stand for both, given a choice of operands where theirs differ.
+    pub fn can_share_instruction(self, other: Self) -> bool {
+        ffi!(unmaze_can_share_instruction(self.0, other.0))
+    }
+
+    /// Has `users` use the last of the `fresh` instructions that ran, and adds the phis that this takes.
+    pub fn replace_in(self, users: &[Self], fresh: &[Self]) {
+        ffi!(unmaze_replace_in(self.0, users.as_ptr(), users.len(), fresh.as_ptr(), fresh.len()));
     }
 
     /// Whether it is a global variable or a stack slot, and so overlaps no other such.

@@ -59,6 +59,7 @@ unsafe extern "C" {
     fn unmaze_forward(block: LLVMBasicBlockRef, callee: LLVMValueRef);
     fn unmaze_retain(module: LLVMModuleRef, globals: *const LLVMValueRef, count: usize, from_linker_too: bool);
     fn unmaze_add_constructor(function: LLVMValueRef, priority: i32);
+    fn unmaze_skip_variable_tracking(module: LLVMModuleRef);
     fn unmaze_locate_entry(function: LLVMValueRef);
     fn unmaze_mark_cold_section(function: LLVMValueRef);
 }

@@ -60,6 +60,11 @@ impl Module {
         ffi!(LLVMVerifyModule(self.0, LLVMVerifierFailureAction::LLVMAbortProcessAction, std::ptr::null_mut()));
     }
 
+    /// Spares the code generator a pass, unless the module describes its variables for a debugger.
+    pub fn skip_variable_tracking(self) {
+        ffi!(unmaze_skip_variable_tracking(self.0));
+    }
+
     pub fn int(self, width: u32) -> Type {
         Type(ffi!(LLVMIntTypeInContext(self.context(), width)))
     }

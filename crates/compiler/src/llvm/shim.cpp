@@ -6,9 +6,12 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Plugins/PassPlugin.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/Cloning.h"
+#include "llvm/Transforms/Utils/Local.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
+#include "llvm/Transforms/Utils/SSAUpdater.h"
 
 using namespace llvm;
 
@@ -51,6 +54,14 @@ LLVMValueRef unmaze_clone_function(LLVMValueRef function) {
   for (Instruction &instruction : instructions(copy))
     instruction.dropDbgRecords();
   return wrap(copy);
+}
+
+// The newer of LLVM's two ways to track variables walks all the code even if none is described. The code is the same with both.
+void unmaze_skip_variable_tracking(LLVMModuleRef module) {
+  auto hasVariables = [](DICompileUnit *unit) { return unit->getEmissionKind() == DICompileUnit::FullDebug; };
+  cl::Option *option = cl::getRegisteredOptions().lookup("experimental-debug-variable-locations");
+  if (option && !option->getNumOccurrences() && none_of(unwrap(module)->debug_compile_units(), hasVariables))
+    option->addOccurrence(0, option->ArgStr, "false");
 }
 
 void unmaze_locate_entry(LLVMValueRef function) {
@@ -136,6 +147,29 @@ bool unmaze_is_always_readable(LLVMValueRef access) {
   Value *pointer = getLoadStorePointerOperand(value);
   return isa<AllocaInst, GlobalVariable>(getUnderlyingObject(pointer)) &&
          isDereferenceablePointer(pointer, getLoadStoreType(value), value->getDataLayout());
+}
+
+LLVMValueRef unmaze_underlying_object(LLVMValueRef pointer) { return wrap(getUnderlyingObject(unwrap(pointer))); }
+
+bool unmaze_can_share_instruction(LLVMValueRef one, LLVMValueRef other) {
+  auto *first = unwrap<Instruction>(one), *second = unwrap<Instruction>(other);
+  return first->isSameOperationAs(second, Instruction::CompareIgnoringAlignment) &&
+         all_of(first->operands(), [&](Use &use) {
+           unsigned index = use.getOperandNo();
+           return use == second->getOperand(index) ||
+                  (canReplaceOperandWithVariable(first, index) && canReplaceOperandWithVariable(second, index));
+         });
+}
+
+void unmaze_replace_in(LLVMValueRef old, LLVMValueRef *users, size_t userCount, LLVMValueRef *fresh, size_t count) {
+  SSAUpdater updater;
+  updater.Initialize(unwrap(old)->getType(), "");
+  for (LLVMValueRef value : ArrayRef(fresh, count))
+    updater.AddAvailableValue(unwrap<Instruction>(value)->getParent(), unwrap(value));
+  for (LLVMValueRef user : ArrayRef(users, userCount))
+    for (Use &use : unwrap<Instruction>(user)->operands())
+      if (use == unwrap(old))
+        count == 1 ? use.set(unwrap(*fresh)) : updater.RewriteUseAfterInsertions(use);
 }
 
 LLVMBasicBlockRef unmaze_gather_edges(LLVMBasicBlockRef to, LLVMBasicBlockRef *from, size_t count) {

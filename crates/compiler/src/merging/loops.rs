@@ -1,283 +1,206 @@
-//! Gives closed forms to the results of a loop whose variables only step.
+//! Gives closed forms to the results of a loop whose rounds are affine.
 //!
-//! Each result is shown to be a polynomial of degree two at most in the number of rounds. Copies
-//! of the first rounds then give its differences, and the exit's comparison gives the number.
+//! Copies of the first rounds give the steps of each exit's comparison, and so the number of rounds
+//! and of the exit. They also give the differences of a result that is a polynomial of degree two at
+//! most. Any other result comes from a power of the round's matrix.
 
 use super::{
-    Merger,
+    Detour, Merger,
+    cycles::Cycle,
+    linear::{Factors, Quantity, Round, variables},
+    powers::{dot, extrapolate},
+    rounds::Bound,
     speculation::{Cell, Speculation, stored_cells},
 };
-use crate::llvm::{Block, Builder, IntPredicate, Opcode, Value};
-use rustc_hash::FxHashMap;
+use crate::{
+    llvm::{IntPredicate, Opcode, Type, Value},
+    survey::SITE_MARK,
+};
 use unmaze_abi::table::Merged;
 
-const MAX_BLOCKS: usize = 6;
 const MAX_INSTRUCTIONS: usize = 40;
 const MAX_VARIABLES: usize = 6;
+/// The code that squares a matrix grows with the cube of this.
+const MAX_COUPLED: u32 = 4;
 
-/// A cycle with one way in and one way out.
-struct Cycle {
-    /// From the one that is entered.
-    blocks: Vec<Block>,
-    entry: Block,
-    exit: Block,
-    /// Whether the site's condition is true to go round again.
-    stays_if_true: bool,
-}
-
-fn find(site: Value) -> Option<Cycle> {
-    site.branch_condition()?;
-    let walk = |side: u32| {
-        let mut blocks = vec![site.successor(side)];
-        while let Some(&last) = blocks.last().filter(|&&last| last != site.block()) {
-            let &[next] = &last.terminator().successors()[..] else { return None };
-            blocks.push(Some(next).filter(|_| blocks.len() < MAX_BLOCKS && last.terminator().is(Opcode::LLVMBr))?);
-        }
-        Some((blocks, side))
-    };
-    let (mut blocks, side) = walk(0).or_else(|| walk(1))?;
-    let outside = |block: Block| {
-        block.predecessors().into_iter().filter(|from| !blocks.contains(from)).map(move |from| (from, block))
-    };
-    let &[(entry, header)] = &blocks.iter().flat_map(|&block| outside(block)).collect::<Vec<_>>()[..] else {
-        return None;
-    };
-    let first = blocks.iter().position(|&block| block == header)?;
-    blocks.rotate_left(first);
-    let exit = site.successor(1 - side);
-    let is_plain = entry.terminator().is(Opcode::LLVMBr)
-        && exit.predecessors().len() == 1
-        && blocks[1..].iter().all(|block| block.phis().is_empty());
-    is_plain.then_some(Cycle { blocks, entry, exit, stays_if_true: side == 0 })
-}
-
-/// How a value depends on the variables at the start of a round, as bits by variable: linearly on
-/// those that it `reads`, and with a factor of exactly one on those that it `keeps`.
-#[derive(Clone, Copy, Default)]
-struct Linear {
-    reads: u32,
-    keeps: u32,
-}
-
-/// What one round does. A value with no form is not linear.
-struct Round<'a> {
+/// A loop whose preconditions are proved.
+struct Loop<'a> {
     cycle: &'a Cycle,
-    forms: FxHashMap<Value, Linear>,
-    /// Each variable's value for the next round: the phis', and then the cells'.
-    next: Vec<Option<Linear>>,
-    /// The cells where the loop can be left.
-    at_exit: Vec<Option<Linear>>,
+    round: Round<'a>,
+    phis: Vec<Value>,
+    cells: Vec<Cell>,
+    /// The values that are used after it.
+    live: Vec<Value>,
+    /// The live values, and then the cells at each exit. Each has its degree if it is a polynomial.
+    results: Vec<(Quantity, Option<u32>)>,
+    /// For each test: its bound, and which of its sides move.
+    bounds: Vec<(Bound, [bool; 2])>,
+    /// The variables that the results with no degree depend on.
+    coupled: u32,
 }
 
-impl Round<'_> {
-    fn form(&self, value: Value) -> Option<Linear> {
-        let is_inside = value.opcode().is_some() && self.cycle.blocks.contains(&value.block());
-        if is_inside { self.forms.get(&value).copied() } else { Some(Linear::default()) }
-    }
+/// The values of one of the first rounds.
+struct Sample {
+    /// At its start.
+    variables: Vec<Value>,
+    results: Vec<Value>,
+    /// The sides of each test.
+    sides: Vec<[Value; 2]>,
+}
 
-    fn form_of_pure(&self, instruction: Value) -> Option<Linear> {
-        use Opcode::*;
-        let forms: Vec<Linear> = instruction.operands().map(|operand| self.form(operand)).collect::<Option<_>>()?;
-        let reads = forms.iter().fold(0, |all, form| all | form.reads);
-        let keeps = match (instruction.opcode()?, &forms[..]) {
-            _ if reads == 0 => 0,
-            (LLVMAdd, [a, b]) => a.keeps & !b.reads | b.keeps & !a.reads,
-            (LLVMSub, [a, b]) => a.keeps & !b.reads,
-            (LLVMGetElementPtr, [a, b]) if b.reads == 0 => a.keeps,
-            (LLVMMul, [a, b]) if a.reads == 0 || b.reads == 0 => 0,
-            (LLVMShl, [_, b]) if b.reads == 0 => 0,
-            (LLVMTrunc, _) => 0,
-            _ => return None,
-        };
-        Some(Linear { reads, keeps })
-    }
-
-    /// The degree of a value in the number of rounds, unless it is above `most`.
-    fn degree(&self, form: Linear, most: u32) -> Option<u32> {
-        let of_variable = |index: usize| {
-            let next = self.next[index].filter(|next| next.keeps >> index & 1 != 0)?;
-            Some(1 + self.degree(Linear { reads: next.reads & !(1 << index), keeps: 0 }, most.checked_sub(1)?)?)
-        };
-        (0..self.next.len())
-            .filter(|index| form.reads >> index & 1 != 0)
-            .map(of_variable)
-            .try_fold(0, |highest, degree| Some(highest.max(degree?)))
-    }
+fn is_whole(ty: Type) -> bool {
+    ty.is_integer() && ty.width() <= 64 || ty.is_flat_pointer()
 }
 
 impl Merger<'_> {
-    fn study<'a>(&self, site: Value, cycle: &'a Cycle, phis: &[Value], cells: &[Cell]) -> Round<'a> {
-        let variable = |index: usize| Linear { reads: 1 << index, keeps: 1 << index };
-        let forms = phis.iter().enumerate().map(|(index, &phi)| (phi, variable(index))).collect();
-        let mut round = Round { cycle, forms, next: Vec::new(), at_exit: Vec::new() };
-        let mut contents: Vec<Option<Linear>> =
-            (0..cells.len()).map(|index| Some(variable(phis.len() + index))).collect();
-        for &block in &cycle.blocks {
-            for instruction in self.body_of(block) {
-                let cell = Cell::of(instruction);
-                let form = match cells.iter().position(|&known| Some(known) == cell) {
-                    Some(index) if instruction.is(Opcode::LLVMStore) => {
-                        contents[index] = round.form(instruction.operand(0));
-                        None
-                    }
-                    Some(index) => contents[index],
-                    None if cell.is_some() => Some(Linear::default()),
-                    None => round.form_of_pure(instruction),
-                };
-                round.forms.extend(form.map(|form| (instruction, form)));
-            }
-            if block == site.block() {
-                round.at_exit = contents.clone();
-            }
-        }
-        round.next = phis.iter().map(|&phi| round.form(incoming(phi, cycle, true))).chain(contents).collect();
-        round
+    pub(super) fn merge_loop(&mut self, site: Value) -> Option<Merged> {
+        let cycle = Cycle::find(site)?;
+        let proved = self.prove_loop(&cycle)?;
+        let entering = cycle.entry.terminator().successors().iter().position(|&to| to == cycle.blocks[0])?;
+        let mut detour =
+            self.open_detour(site, cycle.entry.terminator().split_edge(entering as u32).terminator(), None);
+        let closed = self.closed_forms(&mut detour, &proved);
+        let closed = self.close_detour(&detour, &closed);
+        self.relabel_loop(&detour, &proved, &closed);
+        let breaks: Vec<Value> = cycle.exits[1..].iter().map(|exit| exit.site).collect();
+        self.release(&detour, site, &breaks);
+        self.covered.extend(breaks);
+        let (values, stores) = (proved.live.len() as u32, proved.cells.len() as u32);
+        Some(match (cycle.exits.len() as u32, proved.coupled.count_ones()) {
+            (1, 0) => Merged::Loop { values, stores },
+            (exits, coupled) => Merged::AffineLoop { values, stores, exits, coupled },
+        })
     }
 
-    pub(super) fn merge_loop(&mut self, site: Value) -> Option<Merged> {
-        let cycle = find(site)?;
-        let test = site.branch_condition().filter(|test| test.is(Opcode::LLVMICmp))?;
-        let (phis, body) =
-            (cycle.blocks[0].phis(), cycle.blocks.iter().flat_map(|&block| self.body_of(block)).collect::<Vec<_>>());
-        let surely_run = cycle.blocks.iter().take_while(|&&block| block != site.block()).copied().chain([site.block()]);
-        let proven: Vec<Value> = surely_run.flat_map(|block| self.body_of(block)).collect();
-        let cells = stored_cells(self.module, &cycle.blocks, &body, &proven)?;
-        if body.len() > MAX_INSTRUCTIONS || phis.len() + cells.len() > MAX_VARIABLES {
+    fn prove_loop<'a>(&self, cycle: &'a Cycle) -> Option<Loop<'a>> {
+        let bodies: Vec<Vec<Value>> =
+            cycle.blocks.iter().map(|&block| self.program_code(block)).collect::<Option<_>>()?;
+        let (phis, body) = (cycle.blocks[0].phis(), bodies.concat());
+        if body.len() > MAX_INSTRUCTIONS || !cycle.exits.iter().all(|exit| self.module.is_marked(exit.site, SITE_MARK))
+        {
             return None;
         }
-        let round = self.study(site, &cycle, &phis, &cells);
-        let is_outside = |user: Value| !cycle.blocks.contains(&user.block());
-        let results: Vec<Value> =
-            phis.iter().chain(&body).copied().filter(|value| value.users().any(is_outside)).collect();
-        let types = results
-            .iter()
-            .map(|result| result.ty())
-            .chain(cells.iter().map(|cell| cell.ty))
-            .chain([test.operand(0).ty()]);
-        let are_whole = { types }.all(|ty| ty.is_integer() && ty.width() <= 64 || ty.is_flat_pointer());
-        let forms = results.iter().map(|&result| round.form(result)).chain(round.at_exit.iter().copied());
-        let degree = forms
-            .map(|form| round.degree(form?, 2))
-            .collect::<Option<Vec<_>>>()?
-            .into_iter()
-            .max()
-            .filter(|_| are_whole)?;
-        let sides = [0, 1].map(|side| round.degree(round.form(test.operand(side))?, 1));
-        let moving = u32::from(sides == [Some(0), Some(1)]);
-        if sides[moving as usize] != Some(1) || sides[1 - moving as usize] != Some(0) {
-            return None;
-        }
-        let bound = Bound::of(test.int_predicate(), cycle.stays_if_true, moving == 1)?;
+        let surely_run = bodies[..=cycle.position(cycle.exits[0].site)?].concat();
+        let cells = stored_cells(self.module, &cycle.blocks, &body, &surely_run)
+            .filter(|cells| phis.len() + cells.len() <= MAX_VARIABLES)?;
+        let round = self.study(cycle, &phis, &cells);
 
-        let entering = cycle.entry.terminator().successors().iter().position(|&to| to == cycle.blocks[0])?;
-        let detour = self.open_detour(site, cycle.entry.terminator().split_edge(entering as u32).terminator(), None);
-        let mut copy = Speculation::new(&self.builder, &cells);
-        // For each of the first rounds: the two sides of the test, the results and the cells.
-        let mut samples: Vec<Vec<Value>> = Vec::new();
-        for number in 0..=degree.max(1) {
-            let starts: Vec<Value> = phis.iter().map(|&phi| copy.value(incoming(phi, &cycle, number > 0))).collect();
-            phis.iter().zip(starts).for_each(|(&phi, start)| copy.define(phi, start));
-            for &block in &cycle.blocks {
-                self.body_of(block).into_iter().for_each(|instruction| copy.run(instruction, None));
-                if block == site.block() {
-                    let values =
-                        [test.operand(moving), test.operand(1 - moving)].into_iter().chain(results.iter().copied());
-                    let values = values.map(|value| copy.value(value)).chain(copy.contents.iter().copied());
-                    samples.push(values.map(|value| self.builder.bits(value)).collect());
-                }
-            }
+        let mut bounds = Vec::new();
+        for (test, _) in cycle.tests().filter(|(test, _)| is_whole(test.comparison.operand(0).ty())) {
+            let moves = |side| Some(round.degree(Quantity::Value(test.comparison.operand(side)), 1)? == 1);
+            bounds.push((Bound::of(test)?, Some([moves(0)?, moves(1)?]).filter(|moves| moves.contains(&true))?));
         }
-        let rounds = bound.rounds(&self.builder, [samples[0][0], samples[1][0]], samples[0][1]);
-        let types = results.iter().map(|result| result.ty()).chain(cells.iter().map(|cell| cell.ty));
-        let closed = types.enumerate().map(|(index, ty)| {
-            let bits =
-                extrapolate(&self.builder, &samples.iter().map(|sample| sample[2 + index]).collect::<Vec<_>>(), rounds);
-            if ty.is_pointer() { self.builder.cast(Opcode::LLVMIntToPtr, bits, ty) } else { bits }
+        let is_live = |value: &Value| value.users().any(|user| cycle.position(user).is_none());
+        let live: Vec<Value> = phis.iter().chain(&body).copied().filter(is_live).collect();
+        let quantities = live.iter().copied().map(Quantity::Value).chain(round.at_exits.iter().copied());
+        let results: Vec<_> = quantities.map(|quantity| (quantity, round.degree(quantity, 2))).collect();
+        let mut others = results.iter().filter(|(_, degree)| degree.is_none());
+        let coupled =
+            round.feeding(others.try_fold(0, |all, &(quantity, _)| Some(all | round.form(quantity)?.reads))?)?;
+
+        let coupled_phis = variables(coupled).filter_map(|index| phis.get(index));
+        let mut types = live.iter().chain(coupled_phis).map(|value| value.ty()).chain(cells.iter().map(|cell| cell.ty));
+        let is_fit = !results.is_empty()
+            && bounds.len() == cycle.tests().count()
+            && coupled.count_ones() <= MAX_COUPLED
+            && types.all(is_whole);
+        is_fit.then_some(Loop { cycle, round, phis, cells, live, results, bounds, coupled })
+    }
+
+    /// Runs a copy of the first round, or else of the next.
+    fn sample(&self, proved: &Loop, copy: &mut Speculation, is_later: bool) -> Sample {
+        let Loop { cycle, phis, .. } = proved;
+        let mut variables: Vec<Value> = phis.iter().map(|&phi| copy.value(cycle.incoming(phi, is_later))).collect();
+        phis.iter().zip(&variables).for_each(|(&phi, &start)| copy.define(phi, start));
+        variables.extend(&copy.contents);
+        for &block in &cycle.blocks {
+            self.body_of(block).into_iter().for_each(|instruction| copy.run(instruction, None));
+        }
+        let value_of = |&(quantity, _): &(Quantity, _)| match quantity {
+            Quantity::Variable(index) => variables[index],
+            Quantity::Value(value) => copy.value(value),
+        };
+        let sides = |comparison: Value| [0, 1].map(|side| self.builder.bits(copy.value(comparison.operand(side))));
+        let results = proved.results.iter().map(value_of).collect();
+        Sample { results, sides: cycle.tests().map(|(test, _)| sides(test.comparison)).collect(), variables }
+    }
+
+    /// How many rounds are completed, and the number of the exit that the next one takes.
+    fn count_rounds(&self, proved: &Loop, samples: &[Sample]) -> (Value, Value) {
+        let (builder, has_others) = (&self.builder, proved.bounds.len() > 1);
+        let ends =
+            proved.bounds.iter().zip(proved.cycle.tests()).enumerate().map(|(index, (&(bound, moves), (_, exit)))| {
+                let side = |side: usize| [0, usize::from(moves[side])].map(|round| samples[round].sides[index][side]);
+                (bound.rounds(builder, [side(0), side(1)], has_others), self.module.int(8).constant(exit))
+            });
+        let soonest = ends.reduce(|(rounds, exit), (other_rounds, other_exit)| {
+            let is_sooner = builder.compare(IntPredicate::LLVMIntULT, other_rounds, rounds);
+            (builder.select(is_sooner, other_rounds, rounds), builder.select(is_sooner, other_exit, exit))
         });
-        let closed = self.close_detour(&detour, &closed.collect::<Vec<_>>());
+        soonest.expect("a cycle has an exit, and an exit a test")
+    }
 
-        // A phi at the exit has one edge, and would come before the new labels.
-        for phi in cycle.exit.phis() {
+    /// Writes the results, and then the number of the exit if there are several.
+    fn closed_forms(&self, detour: &mut Detour, proved: &Loop) -> Vec<Value> {
+        let builder = &self.builder;
+        let mut copy = Speculation::new(builder, &proved.cells);
+        let highest = proved.results.iter().filter_map(|&(_, degree)| degree).fold(1, u32::max);
+        let samples: Vec<Sample> = (0..=highest).map(|round| self.sample(proved, &mut copy, round > 0)).collect();
+        let (rounds, exit) = self.count_rounds(proved, &samples);
+
+        // A narrow variable never feeds a wider one, so all can be computed as wide as the widest.
+        let coupled: Vec<usize> = variables(proved.coupled).collect();
+        let widths = coupled.iter().map(|&index| self.module.bits_of(samples[0].variables[index].ty()) as u32);
+        let width = widths.max().unwrap_or(1);
+        let mut factors = Factors::new(&proved.round, builder, &copy, self.module.int(width));
+        let mut row = |quantity| coupled.iter().map(|&index| factors.of(quantity, index)).collect::<Vec<_>>();
+        let matrix: Vec<Value> = coupled.iter().flat_map(|&index| row(proved.round.next[index])).collect();
+        let first_step = |&index: &usize| {
+            let [first, second] = [0, 1].map(|round| builder.bits(samples[round].variables[index]));
+            builder.resize(builder.binary(Opcode::LLVMSub, second, first), width)
+        };
+        let steps: Vec<Value> = coupled.iter().map(first_step).collect();
+        // How far each coupled variable has come from its start.
+        let travelled = if coupled.is_empty() { Vec::new() } else { self.repeat(detour, &matrix, &steps, rounds) };
+
+        let mut closed: Vec<Value> = Vec::new();
+        for (index, &(quantity, degree)) in proved.results.iter().enumerate() {
+            let (ty, early) =
+                (samples[0].results[index].ty(), |round: u32| builder.bits(samples[round as usize].results[index]));
+            let same = proved.results[..index].iter().position(|&(other, _)| other == quantity);
+            let bits = match (same, degree) {
+                (Some(same), _) => closed[same],
+                (None, Some(degree)) => extrapolate(builder, &(0..=degree).map(early).collect::<Vec<_>>(), rounds),
+                (None, None) => {
+                    let (first, change) = (early(0), dot(builder, &row(quantity), travelled.iter().copied()));
+                    builder.binary(Opcode::LLVMAdd, first, builder.resize(change, first.ty().width()))
+                }
+            };
+            closed.push(if bits.ty() == ty { bits } else { builder.cast(Opcode::LLVMIntToPtr, bits, ty) });
+        }
+        closed.extend((proved.cycle.exits.len() > 1).then_some(exit));
+        closed
+    }
+
+    fn relabel_loop(&mut self, detour: &Detour, proved: &Loop, closed: &[Value]) {
+        let Loop { cycle, cells, live, .. } = proved;
+        // A phi at an exit has one edge, and would come before the new labels.
+        for phi in cycle.exits.iter().flat_map(|exit| exit.block.phis()) {
             phi.replace_with(phi.operand(0));
             phi.erase();
         }
-        let next = cycle.exit.start();
-        results
-            .iter()
-            .zip(&closed)
-            .for_each(|(&result, &merged)| self.relabel_value(&detour, next, (result, merged), is_outside));
-        cells
-            .iter()
-            .zip(&closed[results.len()..])
-            .for_each(|(cell, &merged)| self.relabel_cell(&detour, next, cell, merged));
-        self.merges.released.insert(site, detour.is_taken);
-        Some(Merged::Loop { values: results.len() as u32, stores: cells.len() as u32 })
-    }
-}
-
-/// A header phi's value from the round before, or else from outside.
-fn incoming(phi: Value, cycle: &Cycle, from_inside: bool) -> Value {
-    phi.incoming()
-        .into_iter()
-        .find(|(_, from)| cycle.blocks.contains(from) == from_inside)
-        .map_or(phi, |(value, _)| value)
-}
-
-/// The comparison of the moving side with the fixed one, under which the loop goes on.
-struct Bound(IntPredicate);
-
-impl Bound {
-    fn of(predicate: IntPredicate, stays_if_true: bool, is_swapped: bool) -> Option<Self> {
-        use IntPredicate::*;
-        // In each row, the next is the negation, and the one after that has the sides swapped.
-        let rows = [
-            [LLVMIntEQ, LLVMIntNE, LLVMIntEQ, LLVMIntNE],
-            [LLVMIntULT, LLVMIntUGE, LLVMIntUGT, LLVMIntULE],
-            [LLVMIntSLT, LLVMIntSGE, LLVMIntSGT, LLVMIntSLE],
-        ];
-        let change = usize::from(!stays_if_true) | usize::from(is_swapped) << 1;
-        let found = rows.iter().find_map(|row| Some(row[row.iter().position(|&known| known == predicate)? ^ change]));
-        found.filter(|&predicate| predicate != LLVMIntEQ).map(Self)
-    }
-
-    /// How often the loop goes on, as 64 bits, if the moving side starts with these two values and does not wrap.
-    fn rounds(&self, builder: &Builder, [first, second]: [Value; 2], limit: Value) -> Value {
-        use {IntPredicate::*, Opcode::*};
-        let (zero, one) = (first.ty().zero(), first.ty().constant(1));
-        let step = builder.binary(LLVMSub, second, first);
-        let is_falling = builder.compare(LLVMIntSLT, step, zero);
-        let along =
-            |from, to| builder.select(is_falling, builder.binary(LLVMSub, from, to), builder.binary(LLVMSub, to, from));
-        let (distance, stride) = (along(first, limit), builder.freeze(along(first, second)));
-        let strides =
-            |length| builder.binary(LLVMUDiv, length, builder.select(builder.is_not_zero(stride), stride, one));
-        if self.0 == LLVMIntNE {
-            return builder.resize(strides(distance), 64);
+        let starts: Vec<Value> = cycle.exits.iter().map(|exit| exit.block.start()).collect();
+        for (&value, &merged) in live.iter().zip(closed) {
+            let later =
+                cycle.exits.iter().zip(&starts).filter(|(exit, _)| cycle.position(exit.site) >= cycle.position(value));
+            let users: Vec<Value> = value.users().filter(|&user| cycle.position(user).is_none()).collect();
+            self.relabel_value(detour, &later.map(|(_, &start)| start).collect::<Vec<_>>(), (value, merged), &users);
         }
-        let is_strict = matches!(self.0, LLVMIntULT | LLVMIntUGT | LLVMIntSLT | LLVMIntSGT);
-        let count = builder.binary(
-            LLVMAdd,
-            strides(if is_strict { builder.binary(LLVMSub, distance, one) } else { distance }),
-            one,
-        );
-        builder.resize(builder.select(builder.compare(self.0, first, limit), count, zero), 64)
+        for (number, &start) in starts.iter().enumerate() {
+            if starts.len() > 1 {
+                self.note_exit(start, closed[closed.len() - 1]);
+            }
+            self.relabel_cells(detour, start, cells, &closed[live.len() + number * cells.len()..]);
+        }
     }
-}
-
-/// The value in round `rounds` of the polynomial that has `samples` in rounds 0, 1 and perhaps 2.
-fn extrapolate(builder: &Builder, samples: &[Value], rounds: Value) -> Value {
-    use Opcode::*;
-    let add_times = |sum, difference, count| {
-        builder.binary(
-            LLVMAdd,
-            sum,
-            builder.binary(LLVMMul, difference, builder.resize(count, samples[0].ty().width())),
-        )
-    };
-    let step = builder.binary(LLVMSub, samples[1], samples[0]);
-    let linear = add_times(samples[0], step, rounds);
-    let Some(&third) = samples.get(2) else { return linear };
-    let one = rounds.ty().constant(1);
-    let pairs = builder.binary(LLVMLShr, builder.binary(LLVMMul, rounds, builder.binary(LLVMSub, rounds, one)), one);
-    add_times(linear, builder.binary(LLVMSub, builder.binary(LLVMSub, third, samples[1]), step), pairs)
 }

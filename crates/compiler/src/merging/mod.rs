@@ -4,8 +4,14 @@
 //! result for every way through. After it, a result takes the label of that copy if the two
 //! values agree. So the program behaves as it did, and the runtime can switch each region off.
 
+mod cycles;
+mod linear;
 mod loops;
+mod melding;
+mod powers;
 mod regions;
+mod rounds;
+mod shapes;
 mod speculation;
 
 use crate::{
@@ -15,9 +21,9 @@ use crate::{
     runtime::Runtime,
     survey::SITE_MARK,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use speculation::Cell;
-use unmaze_abi::{hooks::Hook, table::Merged};
+use unmaze_abi::{hooks::Hook, table::Merged, trace::EventKind};
 
 /// The metadata on a store that only gives memory a label, and is then removed.
 pub const LABEL_ONLY_MARK: &str = "unmaze.label_only";
@@ -25,9 +31,9 @@ pub const LABEL_ONLY_MARK: &str = "unmaze.label_only";
 /// What the tracer must know of the merged regions of one function.
 #[derive(Default)]
 pub struct Merges {
-    /// Each region, by the first counter of the site that begins it.
+    /// The sites of the regions, by their first counters. The last entry for a site holds.
     pub listed: Vec<(u32, Merged)>,
-    /// The calls that ask the runtime whether to merge, each with the value whose label it needs.
+    /// The calls of hooks, each with the value whose label is to be its second argument.
     pub questions: FxHashMap<Value, Value>,
     /// The sites that a merge makes no constraint, each with the runtime's answer.
     pub released: FxHashMap<Value, Value>,
@@ -39,23 +45,36 @@ struct Merger<'a> {
     copies: &'a Copies,
     builder: Builder,
     merges: Merges,
+    /// The sites that need no region of their own, since they are merged whenever they have a label.
+    covered: FxHashSet<Value>,
 }
 
 /// The optional block that computes a region's results early.
 struct Detour {
     is_taken: Value,
     before: Block,
-    block: Block,
+    /// The last one is where it ends.
+    blocks: Vec<Block>,
     after: Block,
 }
 
 /// Rewrites the traced body. `blocks` has each block before those that it dominates.
 pub fn merge(runtime: &Runtime, copies: &Copies, blocks: &[Block]) -> Merges {
     let module = runtime.module;
-    let mut merger = Merger { runtime, module, copies, builder: Builder::new(module), merges: Merges::default() };
+    let mut merger = Merger {
+        runtime,
+        module,
+        copies,
+        builder: Builder::new(module),
+        merges: Merges::default(),
+        covered: FxHashSet::default(),
+    };
     let sites: Vec<Value> =
         blocks.iter().map(|block| block.terminator()).filter(|&site| module.is_marked(site, SITE_MARK)).collect();
     for site in sites {
+        if merger.covered.contains(&site) {
+            continue;
+        }
         let merged = merger.merge_loop(site).or_else(|| merger.merge_region(site));
         merger.merges.listed.extend(merged.map(|merged| (merger.counter_of(site), merged)));
     }
@@ -80,11 +99,14 @@ impl Merger<'_> {
         value
     }
 
+    fn is_own(&self, value: Value) -> bool {
+        value.opcode().is_some() && self.module.is_marked(value, OWN_MARK)
+    }
+
     /// The program's own instructions of a block, without its phis and its terminator.
     fn body_of(&self, block: Block) -> Vec<Value> {
-        let is_body = |value: &Value| {
-            !value.is(Opcode::LLVMPHI) && *value != block.terminator() && !self.module.is_marked(*value, OWN_MARK)
-        };
+        let terminator = block.terminator();
+        let is_body = |value: &Value| !value.is(Opcode::LLVMPHI) && *value != terminator && !self.is_own(*value);
         block.instructions().into_iter().filter(is_body).collect()
     }
 
@@ -102,7 +124,7 @@ impl Merger<'_> {
         let is_taken = self.own(self.builder.is_not_zero(question));
         self.module.mark_unlikely(self.builder.branch(is_taken, block, after));
         self.builder.at_end(block);
-        Detour { is_taken, before, block, after }
+        Detour { is_taken, before, blocks: vec![block], after }
     }
 
     /// Ends a detour that has computed `results`, and returns what stands for them after it.
@@ -112,10 +134,33 @@ impl Merger<'_> {
         let carry = |result: Value| {
             let phi = self.builder.at_top(detour.after).phi(result.ty());
             phi.add_incoming(result.ty().zero(), detour.before);
-            phi.add_incoming(result, detour.block);
+            phi.add_incoming(result, detour.blocks[detour.blocks.len() - 1]);
             phi
         };
-        results.into_iter().map(carry).collect()
+        let carried = results.into_iter().map(carry).collect();
+        // What no result needs would get hooks all the same, and no later pass removes those.
+        for block in detour.blocks.iter().rev() {
+            let instructions = block.instructions().into_iter().rev().skip(1);
+            instructions.filter(|value| value.users().next().is_none()).for_each(Value::erase);
+        }
+        carried
+    }
+
+    /// Makes the sites of the region that begins at `head` no constraints while it is merged.
+    fn release(&mut self, detour: &Detour, head: Value, others: &[Value]) {
+        let within = Merged::Within { region: self.counter_of(head) };
+        for &site in others {
+            self.merges.listed.push((self.counter_of(site), within));
+        }
+        self.merges.released.extend(others.iter().chain([&head]).map(|&site| (site, detour.is_taken)));
+    }
+
+    /// Records before `next` that the path depends on the `number` of the exit. That comes after
+    /// the region's own sites, so that their other sides stay in reach.
+    fn note_exit(&mut self, next: Value, number: Value) {
+        let arguments = [EventKind::Exit as u8, 0].map(|argument| self.runtime.number(argument));
+        let note = self.own(self.runtime.call(self.builder.before(next), Hook::Note, &arguments));
+        self.merges.questions.insert(note, number);
     }
 
     /// A value that equals `actual`, and has the label of `merged` if that is right.
@@ -127,28 +172,31 @@ impl Merger<'_> {
         self.builder.select(is_right, merged, actual)
     }
 
-    /// Has the users of `actual` that `is_outside` the region use the merged label, from `next` on.
-    fn relabel_value(
-        &self,
-        detour: &Detour,
-        next: Value,
-        (actual, merged): (Value, Value),
-        is_outside: impl Fn(Value) -> bool,
-    ) {
-        let users: Vec<Value> = actual.users().filter(|&user| is_outside(user)).collect();
-        self.builder.before(next);
-        let adopted = self.adopt(detour, merged, actual);
-        for user in users {
-            (0..user.operand_count())
-                .filter(|&index| user.operand(index) == actual)
-                .for_each(|index| user.set_operand(index, adopted));
-        }
+    /// Has the `users` of `actual` use the merged label, which it gets before each of `places`.
+    /// Every way from `actual` to a user must pass one of those.
+    fn relabel_value(&self, detour: &Detour, places: &[Value], (actual, merged): (Value, Value), users: &[Value]) {
+        let adopt = |&next: &Value| {
+            self.builder.before(next);
+            self.adopt(detour, merged, actual)
+        };
+        actual.replace_in(users, &places.iter().map(adopt).collect::<Vec<_>>());
     }
 
-    /// Gives a cell of memory the merged label, before `next`.
-    fn relabel_cell(&self, detour: &Detour, next: Value, cell: &Cell, merged: Value) {
-        let address = cell.address(self.builder.before(next));
-        let adopted = self.adopt(detour, merged, self.builder.load(cell.ty, address));
-        self.module.mark(self.builder.store(adopted, address), LABEL_ONLY_MARK, &[]);
+    /// Gives cells of memory their merged labels before `next`, in a block that other traces skip.
+    fn relabel_cells(&self, detour: &Detour, next: Value, cells: &[Cell], merged: &[Value]) {
+        if cells.is_empty() {
+            return;
+        }
+        let before = next.block();
+        let (after, block) = (next.split_block_before(), self.copies.traced.append_block());
+        before.terminator().erase();
+        self.module.mark_unlikely(self.builder.at_end(before).locate_at(next).branch(detour.is_taken, block, after));
+        self.builder.at_end(block);
+        for (cell, &merged) in cells.iter().zip(merged) {
+            let address = cell.address(&self.builder);
+            let adopted = self.adopt(detour, merged, self.builder.load(cell.ty, address));
+            self.module.mark(self.builder.store(adopted, address), LABEL_ONLY_MARK, &[]);
+        }
+        self.builder.jump(after);
     }
 }

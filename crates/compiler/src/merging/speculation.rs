@@ -23,6 +23,28 @@ impl Cell {
         Some(Self { base, offset, ty })
     }
 
+    pub fn at(address: Value, ty: Type) -> Self {
+        Self { base: address, offset: 0, ty }
+    }
+
+    /// The cell of an access in `blocks`, if it can be read before them. The accesses of `proven`
+    /// are sure to be made on the way through.
+    pub fn fixed(access: Value, blocks: &[Block], proven: &[Value]) -> Option<Self> {
+        let cell =
+            Self::of(access).filter(|cell| cell.base.opcode().is_none() || !blocks.contains(&cell.base.block()))?;
+        (access.is_always_readable() || proven.iter().any(|&access| Self::of(access) == Some(cell))).then_some(cell)
+    }
+
+    /// Whether no access at a computed `address` can touch it.
+    pub fn is_out_of_reach(&self, address: Value) -> bool {
+        let is_direct = |user: Value| {
+            user.plain_access().is_some() && !(user.is(Opcode::LLVMStore) && user.operand(0) == self.base)
+        };
+        let object = address.underlying_object();
+        self.base.is(Opcode::LLVMAlloca) && self.base.users().all(is_direct)
+            || self.base.is_own_object() && object.is_own_object() && object != self.base
+    }
+
     pub fn address(&self, builder: &Builder) -> Value {
         builder.offset(self.base, self.offset as u64)
     }
@@ -37,18 +59,14 @@ impl Cell {
 }
 
 /// The cells that `body` stores to, if all of it can run early. It lies in `blocks`, and the
-/// accesses of `proven` are sure to be made on the way into those.
+/// accesses of `proven` are sure to be made on the way through those.
 pub fn stored_cells(module: Module, blocks: &[Block], body: &[Value], proven: &[Value]) -> Option<Vec<Cell>> {
     let (mut stored, mut accessed) = (Vec::new(), Vec::new());
     for &instruction in body {
         if instruction.can_run_early() {
             continue;
         }
-        let cell = Cell::of(instruction)
-            .filter(|cell| cell.base.opcode().is_none() || !blocks.contains(&cell.base.block()))?;
-        if !instruction.is_always_readable() && !proven.iter().any(|&access| Cell::of(access) == Some(cell)) {
-            return None;
-        }
+        let cell = Cell::fixed(instruction, blocks, proven)?;
         accessed.push(cell);
         if instruction.is(Opcode::LLVMStore) && !stored.contains(&cell) {
             stored.push(cell);
@@ -81,6 +99,21 @@ impl<'a> Speculation<'a> {
         self.copies.insert(original, copy);
     }
 
+    /// Gives `value` to the cell that a store writes.
+    pub fn overwrite(&mut self, store: Value, value: Value) {
+        let cell = Cell::of(store);
+        if let Some(index) = self.cells.iter().position(|&known| Some(known) == cell) {
+            self.contents[index] = value;
+        }
+    }
+
+    /// Writes a copy of an instruction that touches no memory, with other operands.
+    pub fn copy_with(&self, instruction: Value, operands: &[Value]) -> Value {
+        let copy = self.builder.copy(instruction, SITE_MARK);
+        operands.iter().zip(0..).for_each(|(&operand, index)| copy.set_operand(index, operand));
+        copy
+    }
+
     /// Copies an instruction that runs if `condition` holds, or always.
     pub fn run(&mut self, instruction: Value, condition: Option<Value>) {
         let cell = Cell::of(instruction);
@@ -93,14 +126,8 @@ impl<'a> Speculation<'a> {
             }
             (_, Some(index)) => self.contents[index],
             (Some(cell), None) => self.builder.load(cell.ty, cell.address(self.builder)),
-            (None, None) => {
-                let copy = self.builder.copy(instruction, SITE_MARK);
-                instruction
-                    .operands()
-                    .zip(0..)
-                    .for_each(|(operand, index)| copy.set_operand(index, self.value(operand)));
-                copy
-            }
+            (None, None) => self
+                .copy_with(instruction, &instruction.operands().map(|operand| self.value(operand)).collect::<Vec<_>>()),
         };
         self.define(instruction, copy);
     }

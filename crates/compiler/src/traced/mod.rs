@@ -61,11 +61,11 @@ struct Tracer<'a> {
 /// Returns the regions that it merged, by the first counter of their sites.
 pub fn instrument(runtime: &Runtime, bodies: &Bodies, copies: &Copies) -> Vec<(u32, Merged)> {
     let (module, function) = (runtime.module, copies.traced);
+    let merges = merging::merge(runtime, copies, &reverse_postorder(function));
     if function.instructions().len() > MOST_OPTIMISED_INSTRUCTIONS {
         ["optsize", "minsize", "optdebug", "optforfuzzing"].iter().for_each(|name| function.remove_attribute(name));
         function.add_attribute("optnone");
     }
-    let merges = merging::merge(runtime, copies, &reverse_postorder(function));
     make_values_definite(function);
     let blocks: Vec<Vec<Value>> = reverse_postorder(function).into_iter().map(Block::instructions).collect();
     let concrete = module.int(32).zero();

@@ -28,9 +28,16 @@ pub fn check_bodies(scratch: &Scratch, program: &str, want: &str, what: &str) ->
     runner.probe(&input, &LIMITS).unwrap();
     expect_output("probing");
 
-    let trace = scratch.unmaze(&["trace", "--json", "--check", "-i", "input", "--", program, "@@", "output"]);
+    check_trace(scratch, program, &[], want, what)
+}
+
+/// The same for the traced body alone, with more `flags`.
+pub fn check_trace(scratch: &Scratch, program: &str, flags: &[&str], want: &str, what: &str) -> u64 {
+    let trace = scratch
+        .unmaze(&[&["trace", "--json", "--check", "-i", "input"], flags, &["--", program, "@@", "output"]].concat());
     assert_eq!(trace.json()["mismatches"], 0, "{what}: {}", trace.stderr);
-    expect_output("traced");
+    assert_eq!(fs::read_to_string(scratch.path("output")).ok().as_deref(), Some(want), "{what}, traced");
+    fs::remove_file(scratch.path("output")).unwrap();
     trace.json()["nodes"].as_u64().unwrap()
 }
 
@@ -42,7 +49,9 @@ fn check_program(name: &str, common_flags: &[&str], variants: &[&str]) {
     let want = fs::read_to_string(scratch.path("want")).unwrap();
     for variant in variants {
         let flags = [common_flags, &variant.split(' ').collect::<Vec<_>>()].concat();
-        assert!(check_bodies(&scratch, &scratch.build(&source, &flags), &want, variant) > 100);
+        let built = scratch.build(&source, &flags);
+        assert!(check_bodies(&scratch, &built, &want, variant) > 100);
+        check_trace(&scratch, &built, &["--with", "merging"], &want, &format!("{variant}, merged"));
     }
 }
 

@@ -1,8 +1,11 @@
-//! Random programs from csmith, with their globals filled from the input, in every body.
+//! Random programs from csmith, with their globals filled from the input, in every body and with merging.
 //!
 //! `CSMITH_SEEDS=FIRST-LAST` chooses other programs than the few that run by default.
 
-use crate::{bodies::check_bodies, support::Scratch};
+use crate::{
+    bodies::{check_bodies, check_trace},
+    support::Scratch,
+};
 use std::{
     fs,
     ops::RangeInclusive,
@@ -42,22 +45,32 @@ fn with_input(generated: &str) -> String {
     )
 }
 
+#[derive(Default)]
+struct Nodes {
+    all: u64,
+    from_merging: u64,
+}
+
 /// Returns the nodes that were checked, or None if clang's own build does not finish.
-fn check_seed(seed: u64) -> Option<u64> {
+fn check_seed(seed: u64) -> Option<Nodes> {
     let scratch = Scratch::default();
     let generated = scratch.run("csmith", &["--seed", &seed.to_string()]).expect_status(0).stdout;
     scratch.write("random.c", with_input(&generated));
     let scrambled = |index: u64| ((seed << 32 | index).wrapping_mul(0x9e37_79b9_7f4a_7c15).swap_bytes() % 257) as u8;
     scratch.write("input", (0..INPUT_BYTES).map(scrambled).collect::<Vec<_>>());
 
-    let mut nodes = 0;
+    let mut nodes = Nodes::default();
     for level in ["-O0", "-O2"] {
         let flags = [level, "-w", "-I/usr/include/csmith"];
         let plain = scratch.build_plain("random.c", &flags);
         scratch.run("timeout", &[NATIVE_TIME_LIMIT, &plain, "input", "want"]).status.success().then_some(())?;
         let want = fs::read_to_string(scratch.path("want")).unwrap();
         assert!(want.starts_with("checksum = "));
-        nodes += check_bodies(&scratch, &scratch.build("random.c", &flags), &want, &format!("seed {seed} at {level}"));
+        let (built, what) = (scratch.build("random.c", &flags), format!("seed {seed} at {level}"));
+        let unmerged = check_bodies(&scratch, &built, &want, &what);
+        let merged = check_trace(&scratch, &built, &["--with", "merging"], &want, &format!("{what}, merged"));
+        nodes.all += unmerged + merged;
+        nodes.from_merging += merged.saturating_sub(unmerged);
     }
     Some(nodes)
 }
@@ -65,18 +78,20 @@ fn check_seed(seed: u64) -> Option<u64> {
 #[test]
 fn every_body_gives_clangs_checksum() {
     let waiting = Mutex::new(seeds());
-    let (programs, nodes) = (AtomicU64::new(0), AtomicU64::new(0));
+    let [programs, nodes, from_merging] = [0; 3].map(AtomicU64::new);
     let next_seed = || waiting.lock().unwrap().next();
     let work = || {
         for checked in std::iter::from_fn(next_seed).filter_map(check_seed) {
             programs.fetch_add(1, Relaxed);
-            nodes.fetch_add(checked, Relaxed);
+            nodes.fetch_add(checked.all, Relaxed);
+            from_merging.fetch_add(checked.from_merging, Relaxed);
         }
     };
     thread::scope(|scope| {
         (0..thread::available_parallelism().map_or(1, usize::from)).for_each(|_| _ = scope.spawn(work))
     });
-    let (programs, nodes) = (programs.into_inner(), nodes.into_inner());
+    let [programs, nodes, from_merging] = [programs, nodes, from_merging].map(AtomicU64::into_inner);
     println!("{programs} of {} programs end natively, and all those agree; {nodes} nodes checked", seeds().count());
-    assert!(programs > 0 && nodes > 0);
+    println!("merging made {from_merging} of those nodes");
+    assert!(programs > 0 && nodes > 0 && from_merging > 0);
 }
