@@ -122,6 +122,7 @@ impl Worker<'_> {
                 index: EntryIndex(corpus.entries.len() as u32),
                 id: origin.stored_as.unwrap_or(corpus.next_id),
                 bytes,
+                invocation: self.runner.invocation().clone(),
                 technique: origin.technique,
                 depth: parent.map_or(0, |parent| parent.depth + 1),
                 focus,

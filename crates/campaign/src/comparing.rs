@@ -33,7 +33,7 @@ impl Sites for Campaign {
     }
 }
 
-fn probe_of<'a>(input: &'a [u8], comparisons: &'a Comparisons) -> Probe<'a> {
+pub(crate) fn probe_of<'a>(input: &'a [u8], comparisons: &'a Comparisons) -> Probe<'a> {
     Probe { input, numbers: &comparisons.numbers, texts: &comparisons.texts }
 }
 
@@ -53,7 +53,8 @@ impl Worker<'_> {
             return Ok(());
         };
         let campaign = self.campaign;
-        let comparisons = self.probe(&entry.bytes, &entry)?;
+        self.runner.invoke(&entry.invocation);
+        let comparisons = self.probe(&entry.bytes, entry.duration)?;
         let mut found = self.replacer.study(probe_of(&entry.bytes, &comparisons), campaign);
         if campaign.config.uses(Technique::Dictionary) {
             entry.hints.get_or_init(|| Arc::new(std::mem::take(&mut found.hints)));
@@ -65,7 +66,7 @@ impl Worker<'_> {
         let runs = affordable_runs(&entry);
         if found.ambiguity > 2 * COLOURING_RUNS && runs > COLOURING_RUNS {
             let coloured = self.colour(&entry)?;
-            let twin = self.probe(&coloured, &entry)?;
+            let twin = self.probe(&coloured, entry.duration)?;
             self.replacer.refine(&mut found, &entry.bytes, probe_of(&coloured, &twin), campaign);
         }
         self.replacer.choose(&mut found, runs);
@@ -79,7 +80,7 @@ impl Worker<'_> {
         let mut room = most_leads(entry) - leads.len();
         while let Some(lead) = leads.pop_front().filter(|_| campaign.runs_left() > 0) {
             self.tally.events.add("leads_followed", 1);
-            let comparisons = self.probe(&lead, entry)?;
+            let comparisons = self.probe(&lead, entry.duration)?;
             if comparisons.outcome.is_normal() {
                 let mut found = self.replacer.follow(probe_of(&lead, &comparisons), campaign);
                 self.keep_tokens(&mut found);
@@ -91,9 +92,10 @@ impl Worker<'_> {
         Ok(())
     }
 
-    fn probe(&mut self, input: &[u8], like: &Entry) -> Result<Comparisons, Halt> {
+    /// Probes an input whose parent takes `duration`.
+    pub fn probe(&mut self, input: &[u8], duration: Duration) -> Result<Comparisons, Halt> {
         self.count_executions(1);
-        let limits = self.campaign.limits(self.short_timeout(like.duration) * PROBING_SLOWDOWN);
+        let limits = self.campaign.limits(self.short_timeout(duration) * PROBING_SLOWDOWN);
         Ok(self.runner.probe(input, &limits)?)
     }
 
@@ -121,6 +123,7 @@ impl Worker<'_> {
     /// All the hits of an entry, which are too many to keep.
     pub fn hits_of(&mut self, entry: &Entry) -> Result<Option<Vec<Hit>>, Halt> {
         let limits = self.campaign.limits(self.short_timeout(entry.duration));
+        self.runner.invoke(&entry.invocation);
         Ok(self.observe(&[&entry.bytes], &limits, limits.timeout)?.pop().and_then(Result::ok).map(|run| run.hits))
     }
 }

@@ -10,6 +10,7 @@ use std::{
     time::Duration,
 };
 use unmaze_abi::control::Hit;
+use unmaze_case::Invocation;
 use unmaze_mutate::{Hints, Trimmed};
 use unmaze_search::{CoverageLog, EntryIndex, Favourites, Novelty, Standing};
 use unmaze_store::InputId;
@@ -22,6 +23,7 @@ pub(crate) struct Entry {
     pub index: EntryIndex,
     pub id: InputId,
     pub bytes: Box<[u8]>,
+    pub invocation: Invocation,
     pub technique: Technique,
     /// How many ancestors it has.
     pub depth: u32,

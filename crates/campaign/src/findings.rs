@@ -6,7 +6,6 @@ use crate::{
     corpus::Origin,
     error::Halt,
     fault::Describer,
-    inputs,
     supervisor::Message,
     worker::Worker,
 };
@@ -17,6 +16,7 @@ use std::{
     time::Duration,
 };
 use unmaze_abi::control::Hit;
+use unmaze_case::Case;
 use unmaze_runner::{Crash, Outcome};
 use unmaze_store::{Finding, FindingState};
 
@@ -151,6 +151,7 @@ impl Worker<'_> {
         let campaign = self.campaign;
         let ends_campaign = campaign.config.stop_on_crash && finding.fails_campaign();
         let (technique, parent) = (origin.technique.name().into(), origin.parent.as_ref().map(|parent| parent.id.0));
+        let finding = Finding { invocation: self.runner.invocation().clone(), ..finding };
         let mut registry = lock(&campaign.findings);
         let Some(finding) =
             registry.enter(Finding { technique, parent, seconds: campaign.age().as_secs_f64(), ..finding })
@@ -170,12 +171,20 @@ impl Worker<'_> {
         Ok(())
     }
 
+    /// Reads a stored finding, and gives the runner its invocation.
+    fn take_up(&mut self, path: &Path) -> Option<Vec<u8>> {
+        let skip = |cause: &_| self.warn(format!("skipped {}: {cause}", path.display()));
+        let Case { bytes, invocation } = Case::read(path, MAX_LENGTH).inspect_err(skip).ok()?;
+        self.runner.invoke(&invocation);
+        Some(bytes)
+    }
+
     /// Runs the stored findings whose state or signature may have changed, and the files that have no record.
     pub fn recheck_findings(&mut self, is_rebuilt: bool, unexplained: &[PathBuf]) -> Result<(), Halt> {
         let campaign = self.campaign;
         let stored = lock(&campaign.findings).findings.clone();
         for (index, old) in stored.iter().enumerate().filter(|(_, it)| is_rebuilt || it.state == FindingState::Flaky) {
-            let Ok(input) = inputs::read(Path::new(&old.input), MAX_LENGTH) else { continue };
+            let Some(input) = self.take_up(Path::new(&old.input)) else { continue };
             let now = match self.diagnose(&input)? {
                 // The place of a hang depends on the coverage, which is not loaded yet.
                 Some(new) if new.signal.is_none() && new.kind == old.kind => {
@@ -195,7 +204,7 @@ impl Worker<'_> {
             }
         }
         for path in unexplained {
-            let Ok(input) = inputs::read(path, MAX_LENGTH) else { continue };
+            let Some(input) = self.take_up(path) else { continue };
             if let Some(finding) = self.diagnose(&input)? {
                 let finding = Finding { input: path.to_string_lossy().into_owned(), ..finding };
                 self.report(finding, &input, &Origin::new(Technique::Seed, None))?;

@@ -4,11 +4,11 @@ use crate::CampaignError;
 use std::{
     collections::HashSet,
     ffi::OsStr,
-    fs::{self, File},
-    io::{self, Read},
+    fs, io,
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
 };
+pub use unmaze_case::read_at_most as read;
 use unmaze_mutate::dictionary::{self, MAX_TOKEN_BYTES};
 
 const MAX_DICTIONARY_BYTES: usize = 16 << 20;
@@ -50,16 +50,6 @@ impl Files {
         }
         Ok(())
     }
-}
-
-/// Reads a whole file, unless it has more than `limit` bytes.
-pub fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > limit {
-        return Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("it is over the limit of {limit} bytes")));
-    }
-    Ok(bytes)
 }
 
 /// The seeds at `paths`, the smallest first. `out` may lie among them, and is left out.

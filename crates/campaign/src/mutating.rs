@@ -96,6 +96,7 @@ impl Worker<'_> {
                 bytes_made += mutant.len();
                 has_room = fits && bytes_made < BATCH_BYTES && recipes.len() < runs_left;
             }
+            batch.invoke(first..recipes.len(), &entry.invocation);
             turns.push(Turn { entry: index, is_trimmed, mutants: first..recipes.len() });
             planned += time;
         }

@@ -63,6 +63,7 @@ impl Worker<'_> {
         let (campaign, timeout) = (self.campaign, self.short_timeout(parent.duration));
         let (mut tried, mut timeouts) = (Tried::default(), 0);
         let mut candidates = candidates.into_iter().filter(|it| it.as_ref().len() <= campaign.config.max_length);
+        self.runner.invoke(&parent.invocation);
         let (mut waiting, mut duplicates, proposer) = (Vec::new(), Vec::new(), self.proposer());
         while timeouts < MAX_TIMEOUTS_PER_LIST {
             let room = CANDIDATES_PER_BATCH.min(campaign.runs_left()).saturating_sub(waiting.len());
@@ -127,9 +128,10 @@ impl Worker<'_> {
         results: Results,
         origin: impl Fn(usize) -> Origin,
     ) -> Result<Vec<(usize, Arc<Entry>)>, Halt> {
-        let mut admitted = Vec::new();
+        let (mut admitted, usual) = (Vec::new(), self.runner.invocation().clone());
         for Notable { index, outcome, news } in results.notables {
             let input = batch.get(index);
+            self.runner.invoke(batch.invocation(index).unwrap_or(&usual));
             if outcome.is_normal() {
                 // The target now takes these hits for known, whatever becomes of the input.
                 self.known_is_due = Duration::ZERO;
@@ -138,6 +140,7 @@ impl Worker<'_> {
                 self.handle_fault(input, &outcome, &news, results.timeout, &origin(index))?;
             }
         }
+        self.runner.invoke(&usual);
         Ok(admitted)
     }
 
@@ -180,6 +183,7 @@ impl Worker<'_> {
         if variants.is_empty() {
             return Ok(Vec::new());
         }
+        self.runner.invoke(&entry.invocation);
         let observations = self.observe(variants, &campaign.limits(timeout), timeout * 4)?;
         self.tally.of(technique).proposed += observations.len() as u64;
         let origin = Origin::new(technique, Some(entry));

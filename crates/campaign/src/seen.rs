@@ -2,6 +2,7 @@
 
 use crate::worker::Worker;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use unmaze_case::Invocation;
 
 const SLOTS: usize = 1 << 19;
 /// A slot holds 32 bits of a digest, then the worker's number, and then this many bits of its job's.
@@ -26,18 +27,26 @@ impl Duplicate {
 
 /// One job of one worker.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Proposer(u32);
+pub(crate) struct Proposer {
+    number: u32,
+    /// A digest of the invocation that its candidates run with, unless that is plain.
+    invocation: Option<blake3::Hash>,
+}
 
 impl Proposer {
     fn new(worker: usize, job: u32) -> Self {
-        Self((worker as u32) << JOB_BITS | job & ((1 << JOB_BITS) - 1))
+        Self { number: (worker as u32) << JOB_BITS | job & ((1 << JOB_BITS) - 1), invocation: None }
+    }
+
+    pub fn invoking(self, invocation: &Invocation) -> Self {
+        Self { invocation: (!invocation.is_plain()).then(|| blake3::hash(invocation.records())), ..self }
     }
 }
 
 impl Worker<'_> {
     /// A slice is one job: one trace, or one probed input.
     pub fn proposer(&self) -> Proposer {
-        Proposer::new(self.number, self.tally.slice_number())
+        Proposer::new(self.number, self.tally.slice_number()).invoking(self.runner.invocation())
     }
 }
 
@@ -60,11 +69,12 @@ impl Seen {
 
     /// Adds an input, and tells who had it last unless it is new.
     pub fn propose(&self, input: &[u8], proposer: Proposer) -> Option<Duplicate> {
-        let digest = blake3::hash(input);
+        let digest =
+            proposer.invocation.map_or_else(|| blake3::hash(input), |key| blake3::keyed_hash(key.as_bytes(), input));
         let words = digest.as_bytes().as_chunks().0;
         let (slot, mark) = (u32::from_le_bytes(words[0]) as usize % SLOTS, u64::from(u32::from_le_bytes(words[1]) | 1));
-        let earlier = self.0[slot].swap(mark << 32 | u64::from(proposer.0), Relaxed);
-        (earlier >> 32 == mark).then_some(match earlier as u32 ^ proposer.0 {
+        let earlier = self.0[slot].swap(mark << 32 | u64::from(proposer.number), Relaxed);
+        (earlier >> 32 == mark).then_some(match earlier as u32 ^ proposer.number {
             0 => Duplicate::SameJob,
             differences if differences >> JOB_BITS == 0 => Duplicate::SameWorker,
             _ => Duplicate::OtherWorker,

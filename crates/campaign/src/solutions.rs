@@ -53,6 +53,7 @@ impl Worker<'_> {
         own_hits: &[Hit],
         mut proposals: Vec<Proposal>,
     ) -> Result<FxHashSet<u64>, Halt> {
+        self.runner.invoke(&job.entry.invocation);
         let (campaign, proposer, mut duplicates) = (self.campaign, self.proposer(), Vec::new());
         if self.explorer.path_has_checksum() {
             self.repair_checksums(job, &mut proposals)?;

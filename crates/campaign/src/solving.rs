@@ -137,6 +137,7 @@ impl Worker<'_> {
 
     pub fn trace(&mut self, job: &Job) -> Result<Trace, Halt> {
         let (options, limits) = self.trace_limits(job);
+        self.runner.invoke(&job.entry.invocation);
         let trace = self.runner.trace(job.input(), &options, &limits)?;
         self.count_executions(1);
         self.catch_up()?;

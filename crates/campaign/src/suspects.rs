@@ -5,6 +5,7 @@ use crate::{Technique, campaign::lock, corpus::Origin, error::Halt, running::UNH
 use rustc_hash::FxHashSet;
 use std::time::Duration;
 use unmaze_abi::control::Hit;
+use unmaze_case::Invocation;
 use unmaze_runner::{Outcome, Report};
 use unmaze_store::Finding;
 
@@ -21,6 +22,7 @@ const MAX_AT_THE_END: usize = 4;
 
 struct Suspect {
     input: Vec<u8>,
+    invocation: Invocation,
     origin: Origin,
     /// The limit of its next run. Past the user's, that run is the one that confirms it.
     timeout: Duration,
@@ -72,6 +74,7 @@ impl Worker<'_> {
         let timeout = if is_slow && timeout < limit { limit.min(timeout * FIRST_STEP) } else { Duration::MAX };
         let suspect = || Suspect {
             input: input.into(),
+            invocation: self.runner.invocation().clone(),
             origin: origin.clone(),
             timeout: timeout.min(campaign.config.long_timeout()),
             has_new_edge: !edges.is_empty(),
@@ -115,6 +118,7 @@ impl Worker<'_> {
 
     fn examine(&mut self, suspect: Suspect) -> Result<(), Halt> {
         let (campaign, limit) = (self.campaign, self.campaign.config.timeout);
+        self.runner.invoke(&suspect.invocation);
         if suspect.timeout > limit {
             return self.confirm(&suspect);
         }

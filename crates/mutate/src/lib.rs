@@ -8,6 +8,7 @@ mod edits;
 mod encoding;
 mod havoc;
 mod hints;
+pub mod invocations;
 mod odds;
 mod operators;
 mod random;

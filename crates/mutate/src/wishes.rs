@@ -137,6 +137,6 @@ fn is_wide(value: u64, bytes: u8) -> bool {
     signed(value, bytes).unsigned_abs() > 0xff
 }
 
-fn sides_of(text: &TextComparison) -> [&[u8]; 2] {
+pub(crate) fn sides_of(text: &TextComparison) -> [&[u8]; 2] {
     [0, 1].map(|side| &text.texts[side][..usize::from(text.lengths[side]).min(COMPARED_TEXT_BYTES)])
 }

@@ -1,6 +1,7 @@
 //! One finding: what happened, where, and how to see it again.
 
 use std::{borrow::Cow, fmt::Write};
+use unmaze_case::{Invocation, Place};
 use unmaze_store::{Finding, FindingState, Session, StackFrame};
 
 const SHOWN_FRAMES: usize = 16;
@@ -22,6 +23,9 @@ pub fn finding(finding: &Finding, session: &Session) -> String {
         for line in &lines[lines.len().saturating_sub(SHOWN_OUTPUT_LINES)..] {
             let _ = writeln!(text, "    | {}", line.chars().take(SHOWN_LINE_CHARACTERS).collect::<String>());
         }
+    }
+    if !finding.invocation.is_plain() {
+        let _ = writeln!(text, "    as: {}", invoked_command(&session.command, &finding.invocation));
     }
     text + "    replay: " + &replay_command(finding, session)
 }
@@ -69,6 +73,22 @@ pub fn replay_command(finding: &Finding, session: &Session) -> String {
     format!("unmaze replay {confine}{limit}{} -- {}", quoted(&finding.input), words.join(" "))
 }
 
+/// The user's command with the variables and arguments of an invocation, as a shell takes it.
+pub fn invoked_command(command: &[String], invocation: &Invocation) -> String {
+    let varied = |place| invocation.texts_at(place).map(quoted_bytes);
+    let mut given = command.iter().map(|word| quoted(word).into_owned());
+    let env = invocation.texts_at(Place::Environment).next().map(|_| "env".into());
+    let start = env.into_iter().chain(varied(Place::Environment)).chain(given.next());
+    start.chain(varied(Place::Before)).chain(given).chain(varied(Place::After)).collect::<Vec<_>>().join(" ")
+}
+
+fn quoted_bytes(word: &[u8]) -> String {
+    match str::from_utf8(word) {
+        Ok(text) if word.iter().all(|byte| (b' '..=b'~').contains(byte)) => quoted(text).into(),
+        _ => format!("$'{}'", word.escape_ascii()),
+    }
+}
+
 fn quoted(word: &str) -> Cow<'_, str> {
     let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "%+,-./:=@_".contains(letter);
     if !word.is_empty() && word.chars().all(is_plain) {
@@ -81,6 +101,13 @@ fn quoted(word: &str) -> Cow<'_, str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn varied_words_stay_text_in_their_places() {
+        let invocation = Invocation::from_records(b"\x02$(x)\0\x03A=b c\0\x01-\x1b'\xff\0");
+        let command = invoked_command(&["prog", "@@"].map(String::from), &invocation);
+        assert_eq!(command, r"env 'A=b c' prog $'-\x1b\'\xff' @@ '$(x)'");
+    }
 
     #[test]
     fn a_finding_shows_its_own_frames_and_a_command_that_a_shell_takes() {

@@ -13,7 +13,7 @@ mod sarif;
 mod status;
 
 pub use explanation::{Answer, Asked, Change, Explanation, Share, Spot, Totals, Uncalled};
-pub use finding::{finding, headline, replay_command, stack};
+pub use finding::{finding, headline, invoked_command, replay_command, stack};
 pub use lcov::{SourceFile, lcov};
 pub use loss::loss_words;
 pub use page::{FindingInput, Page};

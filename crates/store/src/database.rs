@@ -223,12 +223,15 @@ fn sample(row: &Row) -> rusqlite::Result<Sample> {
 }
 
 fn finding(row: &Row, root: &Path) -> rusqlite::Result<Finding> {
+    let input = root.join(row.get::<_, String>(4)?);
     Ok(Finding {
         id: row.get(0)?,
         kind: row.get(1)?,
         state: FindingState::named(&row.get::<_, String>(2)?).unwrap_or_default(),
         summary: row.get(3)?,
-        input: root.join(row.get::<_, String>(4)?).to_string_lossy().into_owned(),
+        input: input.to_string_lossy().into_owned(),
+        // Whoever runs the input hears of a side file that is of no use.
+        invocation: unmaze_case::side_file::read(&input).unwrap_or_default(),
         stack: json(row, 5)?,
         signal: row.get(6)?,
         output: row.get(7)?,

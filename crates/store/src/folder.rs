@@ -9,6 +9,7 @@ use std::{
     thread,
     time::Duration,
 };
+use unmaze_case::{Invocation, side_file};
 
 pub(crate) const QUEUE: &str = "queue";
 pub(crate) const CRASHES: &str = "crashes";
@@ -69,6 +70,13 @@ impl Folder {
             let _ = fs::remove_file(&partial);
             StoreError::writing(&path, cause)
         })
+    }
+
+    /// Writes an input. Its side file comes first, so that the input never appears without it.
+    pub fn write_case(&self, name: &str, bytes: &[u8], invocation: &Invocation) -> Result<(), StoreError> {
+        let path = self.path(name);
+        side_file::write(&path, invocation).map_err(|cause| StoreError::writing(&side_file::path_for(&path), cause))?;
+        self.write(name, bytes)
     }
 
     /// The names of the visible files in one of its folders, sorted.

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, time::Duration};
+use unmaze_case::Invocation;
 
 /// The number of a file in `queue/`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -69,6 +70,9 @@ pub struct Finding {
     pub summary: String,
     /// The path of the input. It is empty until the finding is stored.
     pub input: String,
+    /// What the input's side file holds.
+    #[serde(skip_serializing_if = "Invocation::is_plain")]
+    pub invocation: Invocation,
     /// The innermost frame is the first.
     pub stack: Vec<StackFrame>,
     pub signal: Option<i32>,

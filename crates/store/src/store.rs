@@ -13,6 +13,7 @@ use std::{
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
+use unmaze_case::Invocation;
 
 const PLOT: &str = "plot_data";
 
@@ -109,8 +110,13 @@ impl Store {
 
     /// Puts an input into `queue/`. From then on it survives the death of this process.
     pub fn add_input(&mut self, record: InputRecord, bytes: &[u8]) -> Result<(), StoreError> {
+        self.add_case(record, bytes, &Invocation::default())
+    }
+
+    /// As [`Self::add_input`], for an input that may have arguments and variables of its own.
+    pub fn add_case(&mut self, record: InputRecord, bytes: &[u8], invocation: &Invocation) -> Result<(), StoreError> {
         let file = format!("{QUEUE}/{}", names::of_input(&record));
-        self.write(|store| store.folder.write(&file, bytes))?;
+        self.write(|store| store.folder.write_case(&file, bytes, invocation))?;
         self.status.corpus += 1;
         self.status.last_admission_seconds = record.time.as_secs_f64();
         self.new_rows.push(InputRow::new(record, bytes));
@@ -128,7 +134,7 @@ impl Store {
                 let numbers = self.folder.list(folder)?.into_iter().filter_map(|name| names::parse(&name));
                 let number = numbers.map(|record| record.id.0 + 1).max().unwrap_or(0);
                 let file = format!("{folder}/{}", names::of_finding(number, &finding));
-                self.write(|store| store.folder.write(&file, bytes))?;
+                self.write(|store| store.folder.write_case(&file, bytes, &finding.invocation))?;
                 file
             }
         };

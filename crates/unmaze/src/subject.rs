@@ -8,7 +8,8 @@ use std::{
     time::Duration,
 };
 use unmaze_abi::trace::TraceFeatures;
-use unmaze_campaign::{CampaignError, Technique, inputs};
+use unmaze_campaign::{CampaignError, Technique};
+use unmaze_case::Case;
 use unmaze_concolic::Switches;
 use unmaze_program::Program;
 use unmaze_runner::{Limits, MAX_INPUT_BYTES, Runner, Stop, Trace, TraceOptions};
@@ -65,7 +66,7 @@ impl Subject {
         arguments.techniques.check(&Switches::all().map(|switch| switch.name).chain([merging]).collect::<Vec<_>>())?;
         let switches = Switches::choose(|switch| arguments.techniques.is_on(switch.name, switch.is_on_by_default));
         let target = arguments.target.target()?;
-        let (program, input) = (Program::open(target.program())?, read_input(&arguments.input)?);
+        let (program, case) = (Program::open(target.program())?, read_input(&arguments.input)?);
         let stop = Stop::new(arguments.time.deadline());
         crate::signals::stop_on_signals(&stop)?;
         let timeout = arguments.limits.timeout.unwrap_or(DEFAULT_TIMEOUT);
@@ -76,7 +77,9 @@ impl Subject {
             ..TraceOptions::default()
         };
         let limits = Limits { timeout, memory: arguments.limits.memory, isolate: false };
-        Ok(Self { program, runner: Runner::start(&target, stop.clone())?, input, switches, limits, options, stop })
+        let mut runner = Runner::start(&target, stop.clone())?;
+        runner.invoke(&case.invocation);
+        Ok(Self { program, runner, input: case.bytes, switches, limits, options, stop })
     }
 
     /// Traces the input. The run gets only a part of the time that is left, so that a program that
@@ -97,11 +100,11 @@ impl Subject {
     }
 }
 
-fn read_input(path: &Path) -> anyhow::Result<Vec<u8>> {
+fn read_input(path: &Path) -> anyhow::Result<Case> {
     ensure!(
         !path.is_dir(),
         "{} is a folder, but one path has one input: give a file, or use `unmaze fuzz`",
         path.display()
     );
-    inputs::read(path, MAX_INPUT_BYTES).with_context(|| format!("cannot read {}", path.display()))
+    Case::read(path, MAX_INPUT_BYTES).with_context(|| format!("cannot read {}", path.display()))
 }

@@ -7,7 +7,8 @@ use std::{
     path::Path,
     time::{Duration, Instant},
 };
-use unmaze_campaign::{CampaignError, DEFAULT_TIMEOUT, inputs};
+use unmaze_campaign::{CampaignError, DEFAULT_TIMEOUT};
+use unmaze_case::Case;
 use unmaze_program::Program;
 use unmaze_runner::{Batch, Limits, MAX_INPUT_BYTES, Report, Runner, Stop, Trace, TraceOptions};
 
@@ -25,8 +26,9 @@ pub fn check(
     input: Option<&Path>,
     deadline: Option<Instant>,
 ) -> anyhow::Result<()> {
-    let read = |path| inputs::read(path, MAX_INPUT_BYTES).with_context(|| format!("cannot read {}", path.display()));
-    let input = input.map_or(Ok(SAMPLE_INPUT.into()), read)?;
+    let read = |path| Case::read(path, MAX_INPUT_BYTES).with_context(|| format!("cannot read {}", path.display()));
+    let sample = Case { bytes: SAMPLE_INPUT.into(), ..Case::default() };
+    let Case { bytes: input, invocation } = input.map_or(Ok(sample), read)?;
     let limits = Limits { timeout: TIME_LIMIT, ..Limits::default() };
     let target = command.target()?;
     let program = Program::open(target.program())?;
@@ -34,6 +36,7 @@ pub fn check(
     let started = Instant::now();
     let mut runner = Runner::start(&target, Stop::new(deadline))?;
     checks.add(Level::Ok, "start", format!("ready in {} ms", started.elapsed().as_millis()));
+    runner.invoke(&invocation);
     if runner.threads_lost() > 0 {
         checks.add(Level::Warning, "threads", "its start-up leaves threads running, which executions will not have");
     }
