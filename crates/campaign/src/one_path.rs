@@ -43,6 +43,8 @@ pub enum News {
         is_exact: bool,
     },
     Query(Query),
+    /// A script on which SMT solvers disagreed.
+    Dispute(String),
     Finished(Box<Statistics>),
 }
 
@@ -131,7 +133,8 @@ fn solve_share(
             solution.verdict == Verdict::Unknown
         });
     }
-    // If nobody listens any more, nobody wants this either.
+    // If nobody listens any more, nobody wants these either.
+    _ = explorer.solver().take_disputes().into_iter().try_for_each(|script| sender.send(News::Dispute(script)));
     _ = sender.send(News::Finished(Box::new(explorer.solver().take_statistics())));
 }
 

@@ -3,6 +3,7 @@
 use crate::{CampaignError, campaign::lock};
 use std::{
     fs,
+    hash::BuildHasher,
     path::{Path, PathBuf},
     sync::Mutex,
 };
@@ -19,6 +20,17 @@ pub struct QueryDump {
 }
 
 impl QueryDump {
+    /// Keeps a script on which SMT solvers disagreed in the folder `disputes` of `parent`, and returns the warning.
+    pub fn save_dispute(parent: &Path, script: &str) -> String {
+        let folder = parent.join("disputes");
+        let path = folder.join(format!("{:016x}.smt2", rustc_hash::FxBuildHasher.hash_one(script)));
+        let fate = match fs::create_dir_all(&folder).and_then(|()| fs::write(&path, script)) {
+            Ok(()) => format!("it is saved as {}", path.display()),
+            Err(cause) => format!("it cannot be saved as {}: {cause}", path.display()),
+        };
+        format!("two SMT solvers disagree on a query, so its answer is unknown; {fate}")
+    }
+
     /// Makes the folder if it is not there.
     pub fn open(folder: &Path) -> Result<Self, CampaignError> {
         let failed = |cause| CampaignError::Dump { path: folder.into(), cause };

@@ -348,5 +348,8 @@ impl<'c> Worker<'c> {
         self.count_time();
         self.tally.drain_into(&mut lock(&self.campaign.totals));
         lock(&self.campaign.solver).merge(&self.explorer.solver().take_statistics());
+        for script in self.explorer.solver().take_disputes() {
+            self.warn(crate::QueryDump::save_dispute(&self.campaign.config.out.join("unmaze"), &script));
+        }
     }
 }

@@ -9,6 +9,7 @@ use std::{
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
+use unmaze_campaign::QueryDump;
 use unmaze_solver::{Budget, Config, Solver, Stage, Statistics, Verdict};
 use unmaze_term::smtlib::{Check, MAX_SCRIPT_BYTES, Script};
 
@@ -79,6 +80,9 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
         };
         for check in script.checks.clone() {
             let outcome = solve(&mut solver, &mut script, check, file, &arguments);
+            for disputed in solver.take_disputes() {
+                warning!("{}", QueryDump::save_dispute(Path::new("."), &disputed));
+            }
             if arguments.json.json { checks.push(outcome) } else { print(&outcome) }
         }
     }

@@ -111,6 +111,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
             (News::Candidate { goal, input, is_exact }, _) => judge.take(&goal, input, is_exact)?,
             (News::Query(query), Some(dump)) => _ = dump.write(&query)?,
             (News::Query(_), None) => {}
+            (News::Dispute(script), _) => warning!("{}", safe(&QueryDump::save_dispute(&arguments.out, &script))),
             (News::Finished(own), _) => statistics.merge(&own),
         }
         anyhow::Ok(())

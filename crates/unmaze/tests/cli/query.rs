@@ -32,6 +32,51 @@ fn without_smt_a_hard_query_is_unknown() {
     assert!(bare.stdout == "unknown\n" && bare.stderr.contains("install z3"), "{bare}");
 }
 
+/// Solvers that each wait until both have been asked. One passes the conformance set and then refutes
+/// everything, and the other satisfies everything.
+const LIAR: &str = r#"#!/bin/sh
+checks=0
+while read -r line; do
+  case $0$line in
+    *yices-smt2*check-sat*)
+      until [ -e "${0%/*}/asked" ]; do sleep 0.01; done
+      checks=$((checks + 1))
+      [ $checks = 2 ] && echo sat || echo unsat;;
+    *check-sat*) touch "${0%/*}/asked"; echo sat;;
+    *get-value*) echo "${line#*value}" | sed 's/v[0-9]*/(& #x00)/g; s/)$//';;
+  esac
+done
+"#;
+
+const SQUARES: &str = "#include <stdio.h>
+int main(void) { unsigned x = 0; volatile unsigned y; fread(&x, 4, 1, stdin); y = x; if (x * y == 17) puts(\"root\"); }";
+
+#[test]
+fn a_query_on_which_solvers_disagree_is_saved_by_each_command() {
+    let scratch = Scratch::default();
+    scratch.write("hard.smt2", HARD);
+    scratch.write("seed", "seed");
+    scratch.write("squares.c", SQUARES);
+    scratch.write("liar", LIAR);
+    let program = scratch.build("squares.c", &["-O1", "-w"]);
+    // Another process makes them, because a file that this one holds open while a test forks cannot be run.
+    let install = "mkdir bin; install liar bin/cvc5; install liar bin/yices-smt2; ln -s $(which sed sleep touch) bin";
+    scratch.run("sh", &["-c", install]).expect_status(0);
+    let cheap = "inversion,enumeration,local-search,meet-in-the-middle";
+    let (rest, fuzzing) = (["-i", "seed", "--jobs", "1", "--without", cheap, "--", &program], ["--without", "mutate"]);
+    for (command, folder) in [
+        (vec!["query", "hard.smt2"], "disputes"),
+        ([&["solve", "-o", "solved"], &rest[..]].concat(), "solved/disputes"),
+        ([&["fuzz", "-o", "out"], &fuzzing[..], &rest].concat(), "out/unmaze/disputes"),
+    ] {
+        _ = std::fs::remove_file(scratch.path("bin/asked"));
+        let finished = Finished::of(scratch.command(UNMAZE).env("PATH", scratch.path("bin")).args(command));
+        assert!(finished.stderr.contains("solvers disagree") && finished.stderr.contains(folder), "{finished}");
+        let saved = &scratch.files(folder)[0];
+        assert!(scratch.run("z3", &[saved.to_str().unwrap()]).stdout.ends_with("sat\n"));
+    }
+}
+
 #[test]
 fn a_bad_file_is_named_with_its_line_and_the_others_are_answered() {
     let scratch = Scratch::default();
