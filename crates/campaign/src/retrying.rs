@@ -122,9 +122,9 @@ impl Worker<'_> {
         let (recording, mut proposals) = (recording(job.input(), &trace), Vec::new());
         self.explorer.begin(&recording);
         let query = self.explorer.has_smt().then(|| self.explorer.export(&recording, &campaign.program, goal));
-        let stays_hard = match query.flatten() {
+        let stays_hard = match query.flatten().filter(|_| !self.explorer.needs_trace(&recording, goal)) {
             Some(query) => self.solve_or_store(&recording, &lease.witness, &query, &mut proposals).map(|()| false)?,
-            // With no query to store, the goal is traced again for each budget.
+            // With no query that says all of it, the goal is traced again for each budget.
             None => {
                 self.tally.funnel.add("seen", 1);
                 self.clock.charge(FIRST_SMT_TIME);

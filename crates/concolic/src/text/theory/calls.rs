@@ -4,6 +4,7 @@ use super::{Translation, numbers};
 use crate::{
     Recording,
     lowering::Lowering,
+    recording::Snapshot,
     text::{MAX_TEXT_BYTES, Text},
 };
 use std::ops::Range;
@@ -38,6 +39,10 @@ fn compares(op: TextOp) -> bool {
     matches!(op, CompareBytes | CompareStrings | CompareStringsFolded)
 }
 
+fn is_fixed(snapshot: &Snapshot) -> bool {
+    snapshot.labels().all(|byte| byte.label().is_concrete())
+}
+
 fn ends_at_zero(op: TextOp) -> bool {
     !matches!(op, CompareBytes | FindInBytes | FindLastInBytes | FindBytes)
 }
@@ -45,13 +50,11 @@ fn ends_at_zero(op: TextOp) -> bool {
 impl Call {
     pub fn of(lowering: &mut Lowering, recording: &Recording, node: &Node) -> Option<Self> {
         let op = TextOp::from_code(node.op).filter(|op| !matches!(op, Number | NumberOverflows | NumberShape))?;
-        let is_swapped = compares(op) && recording.snapshot(node.a)?.is_concrete();
+        let is_swapped = compares(op) && is_fixed(&recording.snapshot(node.a)?);
         let (own, other) = if is_swapped { (node.b(), node.a) } else { (node.a, node.b()) };
         let pattern = match op {
             StringLength => &[],
-            _ => {
-                recording.snapshot(other).filter(|pattern| pattern.is_concrete() && !pattern.values.is_empty())?.values
-            }
+            _ => recording.snapshot(other).filter(|pattern| is_fixed(pattern) && !pattern.values.is_empty())?.values,
         };
         let text = Text::of(lowering, recording, own, MAX_TEXT_BYTES)?;
         let plain = text.plain_start(&lowering.terms).filter(|plain| plain.end <= recording.input.len())?;

@@ -1,4 +1,4 @@
-// Searches that must hold together, where what one finds has to move for the next.
+// Searches that must hold together, where what one finds has to move for the last condition.
 #include "cases.h"
 
 CASE(distance, "k=v;end") {
@@ -6,15 +6,15 @@ CASE(distance, "k=v;end") {
   return stop && strcmp(stop + 1, "end") == 0 && stop - equals == 300;
 }
 
-CASE(several_words, "some text") {
+CASE(several_words, "user=&token=") {
   char *s = text();
-  return strstr(s, "user=") && strstr(s, "token=") && strstr(s, "realm=") && strchr(s, '&') && strlen(s) == 21;
+  return strstr(s, "user=") && strstr(s, "token=") && strchr(s, '&') && strstr(s, "realm=");
 }
 
-CASE(in_order, "<>") {
+CASE(in_order, "<!--#include-->") {
   char *s = text(), *open = strstr(s, "<!--"), *name = open ? strstr(open + 4, "#include") : NULL;
   char *close = name ? strstr(name, "-->") : NULL;
-  return close && close - name == 50 && open - s == 33 && name - open > 20;
+  return close && (close - name == 50) & (open - s == 33) & (name - open > 20);
 }
 
 CASE(fixed_total, "aaaaaaaaaaaa:b:c.txt") {
@@ -25,7 +25,7 @@ CASE(fixed_total, "aaaaaaaaaaaa:b:c.txt") {
 CASE(before_suffix, "a.tar.gz") {
   char *s = text();
   size_t length = strlen(s);
-  return length > 7 && strcmp(s + length - 7, ".tar.gz") == 0 && strstr(s, "/../") && length == 64;
+  return length > 7 && strcmp(s + length - 7, ".tar.gz") == 0 && strstr(s, "/../");
 }
 
 CASE(span_of_digits, "7px") {

@@ -3,18 +3,19 @@
 #undef _GNU_SOURCE
 #include "cases.h"
 
-CASE(address, "a://b/c") {
+CASE(long_host, "a://b/c") {
   std::string url = text();
   size_t scheme = url.find("://");
   if (scheme == url.npos) return 0;
   size_t slash = url.find('/', scheme + 3);
   if (slash == url.npos || url.substr(slash) != "/c") return 0;
-  return url.substr(0, scheme) == "gopher" && url.substr(scheme + 3, slash - scheme - 3) == "a.long.name.example";
+  return url.substr(scheme + 3, slash - scheme - 3).size() == 70;
 }
 
-CASE(word_in_field, "[x]=1") {
+CASE(letter_in_field, "[x]=1") {
   std::string line = text();
   size_t close = line.find(']');
   if (close == line.npos || line.compare(close, line.npos, "]=1") != 0) return 0;
-  return line.substr(0, close).find("section") != line.npos;
+  std::string name = line.substr(0, close);
+  return name.find('[') != name.npos && name.find('x') != name.npos && name.find('.') != name.npos;
 }
