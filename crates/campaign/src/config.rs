@@ -1,6 +1,6 @@
 //! What the user asks of a campaign.
 
-use crate::Technique;
+use crate::{Technique, Varied};
 use std::{ffi::OsString, path::PathBuf, time::Duration};
 use unmaze_concolic::Switches;
 use unmaze_runner::Stop;
@@ -41,11 +41,19 @@ pub struct Config {
     pub isolate: bool,
     /// Whether the program may write only to a scratch folder, and has no TCP.
     pub confine: bool,
+    /// What test cases hold beside their bytes. Anything there confines the program.
+    pub varied: Varied,
 }
 
 impl Config {
     pub(crate) fn uses(&self, technique: Technique) -> bool {
-        self.techniques.contains(&technique) && technique.part_of().is_none_or(|whole| self.uses(whole))
+        self.techniques.contains(&technique)
+            && (technique != Technique::Vary || self.varied.is_any())
+            && technique.part_of().is_none_or(|whole| self.uses(whole))
+    }
+
+    pub(crate) fn is_confined(&self) -> bool {
+        self.confine || self.varied.is_any()
     }
 
     /// Whether no choice may depend on a measured time, so that the campaign can be repeated.

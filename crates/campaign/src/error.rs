@@ -32,6 +32,10 @@ pub enum CampaignError {
     InputFileUnread(PathBuf),
     #[error("cannot write queries to {path}: {cause}; give --dump-queries a folder that you may write to")]
     Dump { path: PathBuf, cause: io::Error },
+    #[error(
+        "{0} is a harness, which has no arguments or environment of its own to vary; leave --vary out, or build the program with its own main"
+    )]
+    NothingToVary(PathBuf),
     #[error("a worker failed, which is a bug in unmaze; all that was found is kept, and the same command resumes")]
     Panic,
     #[error("cannot start a worker: {0}; ask for fewer --jobs")]

@@ -37,6 +37,7 @@ mod suspects;
 mod tally;
 mod technique;
 mod trimming;
+mod varying;
 mod worker;
 
 pub use config::{Config, DEFAULT_MAX_LENGTH, DEFAULT_TIMEOUT, MAX_LENGTH};
@@ -46,3 +47,4 @@ pub use one_path::{missing_smt_warning, recording};
 pub use query_dump::QueryDump;
 pub use supervisor::{Event, run};
 pub use technique::Technique;
+pub use unmaze_mutate::invocations::Varied;

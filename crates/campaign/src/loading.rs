@@ -15,6 +15,7 @@ use std::{
     thread,
     time::{Duration, Instant},
 };
+use unmaze_case::{Case, Invocation, side_file};
 use unmaze_runner::{Outcome, TraceOptions};
 use unmaze_store::{InputRecord, Resumed};
 
@@ -76,6 +77,9 @@ impl Worker<'_> {
             if self.runner.threads_lost() > 0 {
                 self.warn("the program starts threads before it takes input, and its runs will not have them".into());
             }
+            if self.campaign.config.varied.is_any() && self.runner.is_harness() {
+                return Err(CampaignError::NothingToVary(self.campaign.config.program.clone()).into());
+            }
             self.check_input_is_read()?;
             let build = blake3::Hash::from(self.campaign.program.build_digest()?).to_string();
             self.recheck_findings(loading.build.as_ref() != Some(&build), &loading.unexplained)?;
@@ -109,7 +113,8 @@ impl Worker<'_> {
     /// The second test spares a program whose way of reading is hidden from the trace.
     fn check_input_is_read(&mut self) -> Result<(), Halt> {
         let campaign = self.campaign;
-        if self.runner.is_harness() {
+        // With other arguments a program may read its input after all, and it may need no input but those.
+        if self.runner.is_harness() || campaign.config.varied.is_any() {
             return Ok(());
         }
         let first = lock(&campaign.loading.waiting).iter().take(4).map(|(path, _)| path.clone()).collect::<Vec<_>>();
@@ -129,7 +134,8 @@ impl Worker<'_> {
         }
         self.count_executions(1);
         let trace = self.runner.trace(FIRST_INPUT, &TraceOptions::default(), &limits)?;
-        if trace.input_touched() || trace.is_truncated() {
+        let has_invocation = |(path, _): &Source| side_file::path_for(path).is_file();
+        if trace.input_touched() || trace.is_truncated() || lock(&campaign.loading.waiting).iter().any(has_invocation) {
             return Ok(());
         }
         let program = campaign.config.program.clone();
@@ -139,38 +145,40 @@ impl Worker<'_> {
         })
     }
 
-    fn read(&self, (path, record): &Source) -> Option<(Vec<u8>, Origin)> {
+    fn read(&self, (path, record): &Source) -> Option<(Case, Origin)> {
         let max_length = self.campaign.config.max_length;
         let limit = if record.is_some() { MAX_LENGTH } else { max_length.max(DEFAULT_MAX_LENGTH) };
         let skip = |cause: &io::Error| {
             let cure = if cause.kind() == io::ErrorKind::FileTooLarge { "; --max-len raises the limit" } else { "" };
             self.warn(format!("skipped {}: {cause}{cure}", path.display()));
         };
-        let mut bytes = inputs::read(path, limit).inspect_err(skip).ok()?;
+        let mut case = Case::read(path, limit).inspect_err(skip).ok()?;
         let mut origin = Origin::new(Technique::Seed, None);
         match record {
             Some(record) => {
                 origin.technique = Technique::named(&record.technique).unwrap_or(Technique::Seed);
                 origin.stored_as = Some(record.id);
             }
-            None if bytes.len() > max_length => {
+            None if case.bytes.len() > max_length => {
                 self.warn(format!(
                     "only the first {max_length} bytes of {} are used, as --max-len asks",
                     path.display()
                 ));
-                bytes.truncate(max_length);
+                case.bytes.truncate(max_length);
             }
             None => {}
         }
-        Some((bytes, origin))
+        Some((case, origin))
     }
 
     /// Runs every one of the inputs, under the full time limit.
-    fn run_given(&mut self, mut inputs: &[(Vec<u8>, Origin)]) -> Result<(), Halt> {
+    pub fn run_given(&mut self, mut inputs: &[(Case, Origin)]) -> Result<(), Halt> {
         let seeds = inputs.iter().filter(|(_, origin)| origin.stored_as.is_none());
         self.tally.of(Technique::Seed).proposed += seeds.count() as u64;
+        self.runner.invoke(&Invocation::default());
         while !inputs.is_empty() {
-            let batch = self.fill_batch(&inputs.iter().map(|(bytes, _)| bytes).collect::<Vec<_>>());
+            let mut batch = self.fill_batch(&inputs.iter().map(|(case, _)| &case.bytes).collect::<Vec<_>>());
+            (0..batch.len()).for_each(|index| batch.invoke(index..index + 1, &inputs[index].0.invocation));
             let results = self.run_for_news(&batch, self.campaign.config.timeout, UNHURRIED)?;
             let ran = results.costs.len().max(1);
             self.settle(&batch, results, |index| inputs[index].1.clone())?;
@@ -184,8 +192,12 @@ impl Worker<'_> {
         self.catch_up()?;
         if self.entries.iter().all(|entry| entry.bytes.is_empty()) {
             let origin = Origin::new(Technique::Seed, None);
-            self.run_given(&[(self.stand_in.clone(), origin.clone()), (Vec::new(), origin)])?;
+            let stand_in = Case { bytes: self.stand_in.clone(), ..Case::default() };
+            self.run_given(&[(stand_in, origin.clone()), (Case::default(), origin)])?;
             self.catch_up()?;
+        }
+        if self.entries.is_empty() && self.campaign.config.uses(Technique::Vary) {
+            self.start_with_operands()?;
         }
         if self.entries.is_empty() {
             self.warn("every input so far crashes, hangs or is rejected; searching for one that does not (if the program is only slow, raise --timeout)".into());

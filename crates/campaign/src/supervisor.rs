@@ -85,7 +85,7 @@ pub fn run(config: Config, observe: &mut dyn FnMut(Event)) -> Result<Status, Cam
 /// Checks all that the user gave before it touches the output folder.
 fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store), CampaignError> {
     let started = Instant::now();
-    let target = Arc::new(Target::new(&config.program, &config.arguments)?.confined_if(config.confine));
+    let target = Arc::new(Target::new(&config.program, &config.arguments)?.confined_if(config.is_confined()));
     let program = Program::open(target.program())?;
     let mut seeds = inputs::seeds(&config.seeds, &config.out)?;
     let tokens = config.dictionaries.iter().map(|name| inputs::tokens(name)).collect::<Result<Vec<_>, _>>()?.concat();
@@ -99,7 +99,7 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
         jobs: config.jobs,
         timeout_millis: config.timeout.as_millis() as u64,
         memory_bytes: config.memory,
-        confined: config.confine,
+        confined: config.is_confined(),
     };
     let (store, mut resumed) = Store::open(&config.out, session)?;
 
@@ -197,7 +197,7 @@ impl Supervisor<'_> {
 
     fn handle(&mut self, message: Message) -> Result<(), CampaignError> {
         match message {
-            Message::Admitted(record, entry) => self.store.add_input(record, &entry.bytes)?,
+            Message::Admitted(record, entry) => self.store.add_case(record, &entry.bytes, &entry.invocation)?,
             Message::Found(finding, input) => {
                 let finding = self.store.save_finding(*finding, &input)?.clone();
                 (self.observe)(Event::Finding(&finding, &self.store.status().session));

@@ -18,6 +18,7 @@ pub enum Technique {
     Focus,
     Sampling,
     Custom,
+    Vary,
 }
 
 struct Row {
@@ -136,6 +137,14 @@ const TABLE: &[Row] = &[
         is_on_by_default: true,
         part_of: Some(Technique::Mutate),
         share: Some(Share { floor: 0.4, ceiling: 1.0 }),
+    },
+    Row {
+        technique: Technique::Vary,
+        name: "vary",
+        summary: "under --vary, mine options and variables, and mutate, replace and solve their values",
+        is_on_by_default: true,
+        part_of: None,
+        share: Some(Share { floor: 0.12, ceiling: 0.7 }),
     },
 ];
 

@@ -12,6 +12,7 @@ use crate::{
     supervisor::Message,
     suspects::Suspects,
     tally::Tally,
+    varying::Varying,
 };
 use std::{
     sync::{Arc, atomic::Ordering::Relaxed, mpsc::Sender},
@@ -72,6 +73,7 @@ pub(crate) struct Worker<'c> {
     pub explorer: Explorer,
     pub jobs: Jobs,
     pub suspects: Suspects,
+    pub varying: Option<Box<Varying>>,
     /// What is mutated while nothing has been admitted.
     pub stand_in: Vec<u8>,
 }
@@ -121,6 +123,7 @@ impl<'c> Worker<'c> {
             explorer: one_path::explorer(&config.switches, random.bits(), config.max_length, &campaign.stop),
             jobs: Jobs::default(),
             suspects: Suspects::default(),
+            varying: Varying::new(config, &mut random),
             stand_in: Vec::new(),
             random,
         })
@@ -166,6 +169,7 @@ impl<'c> Worker<'c> {
             Technique::Mutate => self.campaign.config.uses(technique),
             Technique::Compare => !self.to_probe.is_empty(),
             Technique::Custom => self.has_custom_work(),
+            Technique::Vary => self.has_varying_work(),
             Technique::Trim => !self.to_trim.is_empty(),
             Technique::Concolic
             | Technique::Retry
@@ -180,6 +184,8 @@ impl<'c> Worker<'c> {
     fn run_slice(&mut self, technique: Technique) -> Result<(), Halt> {
         let started = self.clock.now();
         self.gain = 0.0;
+        // What runs the bytes of an entry first gives the runner its invocation. Admission keeps the runner's.
+        self.runner.invoke(&Default::default());
         let done = self.in_slice(self.payer(technique), |worker| worker.work_on(technique));
         self.shares.charge(technique, self.clock.now() - started, self.gain);
         done
@@ -190,6 +196,7 @@ impl<'c> Worker<'c> {
             Technique::Mutate => self.mutate(),
             Technique::Compare => self.compare(),
             Technique::Custom => self.mutate_by_harness(),
+            Technique::Vary => self.vary(),
             Technique::Trim => self.trim(),
             Technique::Concolic => self.solve_next_entry(),
             Technique::Retry => self.retry(),

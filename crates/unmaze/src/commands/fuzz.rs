@@ -10,7 +10,7 @@ use std::{
     io::{self, IsTerminal},
     path::PathBuf,
 };
-use unmaze_campaign::{Config, DEFAULT_MAX_LENGTH, DEFAULT_TIMEOUT, Event, MAX_LENGTH, Technique};
+use unmaze_campaign::{Config, DEFAULT_MAX_LENGTH, DEFAULT_TIMEOUT, Event, MAX_LENGTH, Technique, Varied};
 use unmaze_concolic::{Switch, Switches};
 use unmaze_runner::Stop;
 
@@ -54,6 +54,9 @@ pub struct Arguments {
     /// Give each input of a harness a process of its own
     #[arg(long)]
     isolate: bool,
+    /// Also vary the program's arguments, its environment, or both. This implies --confine
+    #[arg(long, value_name = "WHAT,..", value_delimiter = ',', value_parser = ["args", "env"])]
+    vary: Vec<String>,
     #[command(flatten)]
     techniques: flags::Techniques,
     /// Also write queries to this folder, as SMT-LIB: up to 10,000 files or 256 MiB
@@ -86,6 +89,7 @@ fn configure(arguments: &Arguments) -> anyhow::Result<Config> {
     switches.check(&all_techniques().iter().map(|(it, _)| it.name).collect::<Vec<_>>())?;
     let max_length = arguments.max_len.map_or(DEFAULT_MAX_LENGTH, |length| length as usize);
     ensure!(max_length <= MAX_LENGTH, "--max-len can be at most {MAX_LENGTH}");
+    let varies = |what: &str| arguments.vary.iter().any(|given| given == what);
     Ok(Config {
         program: arguments.target.program().into(),
         arguments: arguments.target.arguments().into(),
@@ -105,6 +109,7 @@ fn configure(arguments: &Arguments) -> anyhow::Result<Config> {
         max_length,
         isolate: arguments.isolate,
         confine: arguments.target.confine,
+        varied: Varied { arguments: varies("args"), environment: varies("env") },
     })
 }
 
