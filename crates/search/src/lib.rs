@@ -2,15 +2,24 @@
 //!
 //! It does no I/O and reads no clock. Time and randomness come in as values.
 
+mod bandit;
 mod coverage;
 mod frontier;
+mod power;
+mod prior;
+mod recent;
 mod schedule;
 mod shares;
 mod standing;
+mod tuner;
 mod weights;
 
+pub use bandit::{Bandit, BanditSettings, Choice, Contender, Decision, LogHeader, Offer, Stance};
 pub use coverage::{Coverage, CoverageLog, Novelty};
 pub use frontier::{Attempt, Frontier, Lease, Tried};
+pub use power::{Power, Traits};
+pub use prior::Prior;
 pub use schedule::{EntryIndex, Schedule};
 pub use shares::{Share, Shares};
 pub use standing::{Favourites, Standing};
+pub use tuner::{Parameter, Tuner};

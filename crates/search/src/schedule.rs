@@ -1,6 +1,6 @@
 //! Chooses the entries to mutate. It deals out time, not executions, so slow entries cannot eat a campaign.
 
-use crate::weights::Weights;
+use crate::{Power, Traits, power::Candidate, weights::Weights};
 use std::time::Duration;
 
 /// The time that an entry gets when it is chosen.
@@ -25,12 +25,15 @@ struct Account {
     seconds_per_mutant: f64,
     /// How many runs `seconds_per_mutant` stands for.
     samples: f64,
+    mutants: f64,
+    /// The weight that a power schedule has given it.
+    imposed: Option<f64>,
 }
 
 impl Account {
     /// The yield to expect falls with the time already spent, so fresh entries catch up.
     fn weight(&self) -> f64 {
-        self.worth * (1.0 + FERTILITY * self.gain) / (self.seconds + HEAD_START_SECONDS)
+        self.imposed.unwrap_or(self.worth * (1.0 + FERTILITY * self.gain) / (self.seconds + HEAD_START_SECONDS))
     }
 }
 
@@ -48,7 +51,9 @@ impl Schedule {
     /// Adds the next entry. `duration` is the time of one run of it.
     pub fn push(&mut self, worth: f64, duration: Duration) {
         let seconds_per_mutant = duration.as_secs_f64() + 0.5e-6;
-        let account = Account { worth, seconds: 0.0, gain: 0.0, seconds_per_mutant, samples: 2.0 };
+        let imposed = self.accounts.last().and_then(|last| last.imposed);
+        let account =
+            Account { worth, seconds: 0.0, gain: 0.0, seconds_per_mutant, samples: 2.0, mutants: 0.0, imposed };
         self.weights.set(self.accounts.len(), account.weight());
         self.accounts.push(account);
     }
@@ -58,6 +63,18 @@ impl Schedule {
         for (account, index) in self.accounts.iter_mut().zip(0..) {
             account.worth = worth(EntryIndex(index));
         }
+        self.weights.rebuild(self.accounts.iter().map(Account::weight));
+    }
+
+    /// Weighs all entries by one of AFL++'s schedules, from now on. A new one is like the last until the next call.
+    pub fn impose(&mut self, power: Power, traits: impl Fn(EntryIndex) -> Traits) {
+        let candidate = |(account, index): (&Account, u32)| Candidate {
+            traits: traits(EntryIndex(index)),
+            seconds: account.seconds_per_mutant,
+            mutants: account.mutants,
+        };
+        let candidates: Vec<_> = self.accounts.iter().zip(0..).map(candidate).collect();
+        self.accounts.iter_mut().zip(power.weights(&candidates)).for_each(|(it, weight)| it.imposed = Some(weight));
         self.weights.rebuild(self.accounts.iter().map(Account::weight));
     }
 
@@ -81,6 +98,7 @@ impl Schedule {
             account.gain *= (1.0 + seconds / (account.seconds + HEAD_START_SECONDS)).powf(FERTILITY_KEPT.log2());
         }
         account.seconds += seconds;
+        account.mutants += mutants;
         let mean = (account.seconds_per_mutant * account.samples + seconds) / (account.samples + mutants);
         (account.seconds_per_mutant, account.samples) = (mean.max(1e-7), COST_MEMORY.min(account.samples + mutants));
         self.weights.set(entry.0 as usize, account.weight());
@@ -117,6 +135,15 @@ mod tests {
         (0..2).for_each(|_| schedule.push(1.0, Duration::from_micros(2)));
         let seconds = play(&mut schedule, &[2, 5000], 20_000);
         assert!((0.8..1.25).contains(&(seconds[0] / seconds[1])), "{seconds:?}");
+    }
+
+    #[test]
+    fn a_power_schedule_replaces_worth_and_freshness() {
+        let mut schedule = Schedule::new(1);
+        [100.0, 1.0].into_iter().for_each(|worth| schedule.push(worth, Duration::from_micros(5)));
+        schedule.impose(Power::Explore, |entry| Traits { edges: 10, wins: 0, sharers: 1, depth: 8 * entry.0 });
+        let seconds = play(&mut schedule, &[5; 2], 4000);
+        assert!((2.6..3.4).contains(&(seconds[1] / seconds[0])), "{seconds:?}");
     }
 
     #[test]

@@ -1,10 +1,8 @@
 //! Gives slices of CPU to techniques, by the new coverage per second that each has lately brought.
 
+use crate::recent;
 use std::time::Duration;
 
-/// Evidence halves in this part of the time that has been dealt out, and never faster than this.
-const HALF_LIFE_PART: f64 = 0.125;
-const LEAST_HALF_LIFE_SECONDS: f64 = 0.5;
 /// Each technique counts as having brought this much at the rate of all together.
 const PRIOR_GAIN: f64 = 1.0;
 
@@ -54,7 +52,7 @@ impl<T: Copy + PartialEq> Shares<T> {
     pub fn charge(&mut self, technique: T, time: Duration, gain: f64) {
         let seconds = time.as_secs_f64().max(1e-6);
         self.seconds += seconds;
-        let kept = (-seconds / (self.seconds * HALF_LIFE_PART).max(LEAST_HALF_LIFE_SECONDS)).exp2();
+        let kept = recent::kept(seconds, self.seconds);
         for arm in &mut self.arms {
             (arm.gain, arm.seconds) = (arm.gain * kept, arm.seconds * kept);
         }

@@ -1,6 +1,6 @@
 //! What an entry is worth beside the others: the rare edges that it takes, and those on which it is the cheapest.
 
-use crate::Coverage;
+use crate::{Coverage, Traits};
 use std::{
     sync::{
         Arc,
@@ -20,6 +20,7 @@ const FAVOUR: f64 = 2.0;
 pub struct Standing {
     /// The edges that were rare when it was admitted. No other can become so.
     rare_edges: Box<[u32]>,
+    edges: u32,
     /// Its size times its running time.
     cost: u64,
     /// On how many edges it has the least cost.
@@ -35,6 +36,12 @@ impl Standing {
     pub fn worth(&self, coverage: &Coverage) -> f64 {
         let rarity: f64 = self.rare_edges.iter().map(|&edge| 1.0 / f64::from(coverage.holders(edge).max(1))).sum();
         (LEAST_WORTH + rarity) * if self.is_favoured() { FAVOUR } else { 1.0 }
+    }
+
+    /// What a power schedule asks of an entry that has `depth` ancestors.
+    pub fn traits(&self, coverage: &Coverage, depth: u32) -> Traits {
+        let sharers = self.rare_edges.iter().map(|&edge| coverage.holders(edge)).fold(COMMON, u32::min);
+        Traits { edges: self.edges, wins: self.wins.load(Relaxed), sharers, depth }
     }
 
     /// How much work [`Self::worth`] is.
@@ -55,6 +62,7 @@ impl Favourites {
         let edges = || hits.iter().map(|hit| hit.edge());
         let standing = Arc::new(Standing {
             rare_edges: edges().filter(|&edge| coverage.holders(edge) <= COMMON).collect(),
+            edges: hits.len() as u32,
             cost: (size as u64 + 8).saturating_mul(duration.as_nanos() as u64 + 500),
             wins: AtomicU32::new(0),
         });
