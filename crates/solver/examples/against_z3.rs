@@ -1,10 +1,14 @@
 //! Times the cascade against SMT solvers alone, on the scripts that `--dump-queries` writes.
 //!
-//! `cargo run --release -p unmaze-solver --example against_z3 -- DIR...`
+//! `cargo run --release -p unmaze-solver --example against_z3 -- [--portfolio] DIR...`
 //!
 //! Each script is parsed beforehand for the cascade. A solver alone is one long-lived process that
 //! gets each whole script between `push` and `pop`. Every query is solved once, in the order of the
 //! file names, so whatever is learned from a query helps only later ones.
+//!
+//! With `--portfolio`, the SMT stage runs without the cheap ones, with each solver and with all. The
+//! first third of the queries is only learned from. A query with no answer scores its whole limit,
+//! so a solver gains nothing by giving up early.
 
 use std::error::Error;
 use std::io::{BufRead, BufReader, Write};
@@ -21,7 +25,8 @@ type Results = Vec<(Verdict, Duration)>;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut files = Vec::new();
-    for folder in std::env::args_os().skip(1) {
+    let (flags, folders): (Vec<_>, Vec<_>) = std::env::args_os().skip(1).partition(|word| word == "--portfolio");
+    for folder in folders {
         files.extend(std::fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?);
     }
     files.retain(|file| file.extension().is_some_and(|extension| extension == "smt2"));
@@ -31,13 +36,19 @@ fn main() -> Result<(), Box<dyn Error>> {
         return Err("name a folder with .smt2 files in it".into());
     }
 
-    let mut arms = vec![("z3 alone".to_string(), with_z3(&texts)?)];
+    let is_race = !flags.is_empty();
+    let learned = if is_race { texts.len() / 3 } else { 0 };
+    let mut arms = if is_race { Vec::new() } else { vec![("z3 alone".to_string(), with_z3(&texts)?)] };
     let installed = Config::default().smt_solvers;
-    let mut run = |name: String, config| with_solver(&texts, config).map(|results| arms.push((name, results)));
-    let z3_only = installed.iter().filter(|program| program.ends_with("z3")).cloned().collect();
-    run("cascade with z3".into(), Config { smt_solvers: z3_only, ..Config::default() })?;
-    run("cascade without SMT".into(), Config { smt_solvers: Vec::new(), ..Config::default() })?;
-    if installed.len() > 1 {
+    let mut run = |name: String, config: Config| {
+        let first = if config.smt_solvers.len() > 1 { 0 } else { learned };
+        with_solver(&texts[first..], config).map(|mut results| arms.push((name, results.split_off(learned - first))))
+    };
+    if !is_race {
+        let z3_only = installed.iter().filter(|program| program.ends_with("z3")).cloned().collect();
+        run("cascade with z3".into(), Config { smt_solvers: z3_only, ..Config::default() })?;
+        run("cascade without SMT".into(), Config { smt_solvers: Vec::new(), ..Config::default() })?;
+    } else {
         let cheap: Vec<Stage> =
             Stage::ALL.iter().copied().filter(|stage| !matches!(stage, Stage::Smt | Stage::Portfolio)).collect();
         let only_smt = |smt_solvers| Config { smt_solvers, disabled: cheap.clone(), ..Config::default() };
@@ -51,16 +62,17 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
 
     println!(
-        "{:<24}{:>8}{:>8}{:>9}{:>10}{:>10}{:>12}",
-        "", "sat", "unsat", "unknown", "contrary", "total s", "median µs"
+        "{:<24}{:>8}{:>8}{:>9}{:>10}{:>10}{:>10}{:>12}",
+        "", "sat", "unsat", "unknown", "contrary", "total s", "score s", "median µs"
     );
     let mut any_contrary = false;
     for (name, results) in &arms {
         let count = |wanted| results.iter().filter(|&&(verdict, _)| verdict == wanted).count();
         let mut contrary = 0;
-        for (file, (&(ours, _), &(z3, _))) in files.iter().zip(results.iter().zip(&arms[0].1)) {
-            if ours != z3 && ours != Verdict::Unknown && z3 != Verdict::Unknown {
-                eprintln!("{name} contradicts z3 on {}", file.display());
+        for (index, (file, &(ours, _))) in files[learned..].iter().zip(results).enumerate() {
+            let differs = |theirs: Verdict| ours != theirs && ours != Verdict::Unknown && theirs != Verdict::Unknown;
+            if let Some((other, _)) = arms.iter().find(|(_, theirs)| differs(theirs[index].0)) {
+                eprintln!("{name} contradicts {other} on {}", file.display());
                 contrary += 1;
             }
         }
@@ -69,8 +81,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         times.sort();
         let (total, median) =
             (times.iter().sum::<Duration>().as_secs_f64(), times[times.len() / 2].as_secs_f64() * 1e6);
+        let scored = |&(verdict, time): &(Verdict, Duration)| if verdict == Verdict::Unknown { LIMIT } else { time };
+        let score = results.iter().map(scored).sum::<Duration>().as_secs_f64();
         let [sat, unsat, unknown] = [Verdict::Sat, Verdict::Unsat, Verdict::Unknown].map(count);
-        println!("{name:<24}{sat:>8}{unsat:>8}{unknown:>9}{contrary:>10}{total:>10.3}{median:>12.0}");
+        println!("{name:<24}{sat:>8}{unsat:>8}{unknown:>9}{contrary:>10}{total:>10.3}{score:>10.3}{median:>12.0}");
     }
     if any_contrary { Err("some answers are contrary".into()) } else { Ok(()) }
 }

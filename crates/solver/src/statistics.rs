@@ -38,7 +38,7 @@ stages! {
     Search "local-search" "Descends on the distance to the goal",
     Meeting "meet-in-the-middle" "Inverts a short hash from both ends",
     Smt "smt" "Asks an SMT solver",
-    Contexts "contexts" "Keeps the constraints of a path asserted in the SMT solver from one query to the next",
+    Contexts "smt-contexts" "Keeps the constraints of a path asserted in the SMT solver from one query to the next",
     Strings "string-theory" "Asks z3's theory of strings when a search or a field needs the input's parts to move",
     Portfolio "portfolio" "Races the SMT solvers that are installed on hard queries",
     Backsolver "backsolver" "Drops the constraints on the conditions of a goal's if-then-else terms",
