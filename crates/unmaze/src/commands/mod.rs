@@ -3,6 +3,7 @@
 //! A command is a module with a `clap::Args` struct named `Arguments`, whose doc comment is its
 //! help, and a `pub fn run(arguments: Arguments) -> anyhow::Result<Status>`.
 
+mod bench;
 mod doctor;
 mod fuzz;
 mod query;
@@ -51,5 +52,6 @@ commands! {
     Why => why,
     Report => report,
     Query => query,
+    Bench => bench,
     Doctor => doctor,
 }
