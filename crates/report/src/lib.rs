@@ -4,18 +4,22 @@
 //! makes it safe for where it goes.
 
 mod explanation;
+mod figures;
 mod finding;
 mod lcov;
 mod loss;
 mod numbers;
 mod page;
 mod sarif;
+mod screen;
 mod status;
 
 pub use explanation::{Answer, Asked, Change, Explanation, Share, Spot, Totals, Uncalled};
 pub use finding::{finding, headline, invoked_command, replay_command, stack};
 pub use lcov::{SourceFile, lcov};
 pub use loss::loss_words;
+pub use numbers::counted;
 pub use page::{FindingInput, Page};
 pub use sarif::sarif;
+pub use screen::{Looks, screen};
 pub use status::{progress, summary};

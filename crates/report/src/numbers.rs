@@ -8,8 +8,17 @@ pub(crate) fn count(number: u64) -> String {
 }
 
 /// `1 input`, `2 inputs`.
-pub(crate) fn counted(number: u64, noun: &str) -> String {
+pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
+/// In at most six characters, up to the trillions: `9,999`, `12.3k`, `450M`.
+pub(crate) fn brief(number: u64) -> String {
+    let units = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
+    match units.into_iter().find(|(unit, _)| number >= 10_000 && number as f64 >= unit * 0.9995) {
+        Some((unit, name)) => format!("{:.*}{name}", usize::from((number as f64) < unit * 99.95), number as f64 / unit),
+        None => count(number),
+    }
 }
 
 /// In the two largest units that it needs.
@@ -30,6 +39,7 @@ mod tests {
     #[test]
     fn numbers_read_well() {
         assert_eq!([0, 999, 1000, 1234567].map(count), ["0", "999", "1,000", "1,234,567"]);
+        assert_eq!([9999, 12_340, 999_999, 450_000_000].map(brief), ["9,999", "12.3k", "1.0M", "450M"]);
         assert_eq!([0.25, 59.9, 61.0, 7260.0, 90000.0].map(time), ["0.2s", "59s", "1m01s", "2h01m", "1d01h"]);
     }
 }

@@ -14,6 +14,7 @@ mod losses;
 mod signals;
 mod subject;
 pub mod units;
+mod window;
 
 use clap::Parser;
 use std::{ffi::OsString, process::ExitCode};

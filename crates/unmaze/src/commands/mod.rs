@@ -6,6 +6,7 @@
 mod bench;
 mod doctor;
 mod fuzz;
+mod minimize;
 mod query;
 mod replay;
 mod report;
@@ -48,6 +49,7 @@ commands! {
     Solve => solve,
     Trace => trace,
     Replay => replay,
+    Minimize => minimize,
     Status => status,
     Why => why,
     Report => report,

@@ -1,7 +1,7 @@
 //! `unmaze status`: the figures and findings of a campaign.
 
-use crate::{Status, flags, terminal};
-use std::path::PathBuf;
+use crate::{Status, flags, terminal, window::Window};
+use std::{io, path::PathBuf};
 
 /// Show the figures and findings of a running or finished campaign
 #[derive(clap::Args)]
@@ -23,6 +23,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
 pub fn print(status: &unmaze_store::Status, as_json: bool, fail_on: &flags::FailOn) -> anyhow::Result<Status> {
     if as_json {
         terminal::print_json(status)?;
+    } else if let Some(window) = Window::of(io::stdout()) {
+        say!("{}", unmaze_report::screen(status, (window.columns, u16::MAX), window.looks).join("\n"));
     } else {
         say!("{}", terminal::safe_lines(&unmaze_report::summary(status)));
     }

@@ -11,6 +11,7 @@ mod instructions;
 mod libc;
 mod libstdcxx;
 mod linking;
+mod minimize;
 mod query;
 mod solving;
 mod usage;

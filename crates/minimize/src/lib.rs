@@ -1,0 +1,19 @@
+//! Runs given inputs again, and finds fewer or smaller ones that do the same.
+//!
+//! An [`Examiner`] says how an input ends. [`shrink_finding`] makes a failing one smaller, and
+//! [`reduce_corpus`] keeps the coverage of many in few.
+
+mod corpus;
+mod cover;
+mod error;
+mod examiner;
+mod files;
+mod finding;
+mod shrink;
+
+pub use corpus::{Reduction, reduce_corpus};
+pub use error::MinimizeError;
+pub use examiner::{Examined, Examiner};
+pub use files::{Folders, check_is_no_campaign, list_inputs, write_whole};
+pub use finding::{Shrunk, shrink_finding};
+pub use shrink::shrink;
