@@ -191,8 +191,8 @@ impl Worker<'_> {
                 self.tally.events.add("query_leases", 1);
                 let Answer { verdict, patch, .. } = self.explorer.solver().solve_query(&query, budget(record.level));
                 self.clock.charge(FIRST_SMT_TIME);
-                ["seen", "queried"].into_iter().for_each(|step| self.tally.funnel.add(step, 1));
-                self.tally.funnel.add("solved", patch.is_some().into());
+                self.tally.funnel.add("seen", 1);
+                self.tally.count_query(verdict, patch.is_some());
                 self.check_stop()?;
                 if let Some(edge) = edge.flatten().filter(|_| record.sighting.focus.is_empty()) {
                     campaign.answers.note(edge, verdict, record.parent);

@@ -10,7 +10,7 @@ use crate::{
 };
 use rustc_hash::FxHashSet;
 use unmaze_abi::control::Hit;
-use unmaze_concolic::{Aim, Goal};
+use unmaze_concolic::{Aim, Goal, Parts};
 use unmaze_program::SiteIndex;
 use unmaze_runner::Outcome;
 
@@ -29,13 +29,14 @@ pub(crate) struct Proposal {
     pub is_exact: bool,
     /// Whether no run had reached the goal.
     pub is_open: bool,
+    pub parts: Parts,
     /// The merged regions that it relies on.
     pub regions: Vec<SiteIndex>,
 }
 
 impl Proposal {
     pub fn new(goal: Goal, input: Vec<u8>, is_exact: bool, is_open: bool) -> Self {
-        Self { goal, input, is_exact, is_open, regions: Vec::new() }
+        Self { goal, input, is_exact, is_open, parts: Parts::default(), regions: Vec::new() }
     }
 }
 
@@ -59,6 +60,10 @@ impl Worker<'_> {
             self.repair_checksums(job, &mut proposals)?;
         }
         self.tally.of(technique).proposed += proposals.len() as u64;
+        for proposal in &proposals {
+            self.tally.count_parts(proposal.parts, "proposed", 1);
+            self.tally.count_parts(proposal.parts, "admitted", 0);
+        }
         proposals.retain(|it| campaign.seen.propose(&it.input, proposer).map(|kind| duplicates.push(kind)).is_none());
         self.tally.funnel.add_duplicates(&duplicates);
 
@@ -115,6 +120,8 @@ impl Worker<'_> {
                 one_path::repair(&mut self.explorer, &mut self.runner, &mut proposal.input, (&options, &limits))?;
             self.count_executions(traces);
             self.tally.events.add("checksums_repaired", is_changed.into());
+            self.tally.count_parts(Parts::CHECKSUMS, "queried", 1);
+            proposal.parts |= Parts::CHECKSUMS.only_if(is_changed);
             left = left.saturating_sub(traces);
             if left == 0 {
                 break;
@@ -156,6 +163,7 @@ impl Worker<'_> {
             {
                 self.plan_sampling(job, goal);
             }
+            self.tally.count_parts(proposal.parts, "admitted", 1);
             if entry.claim_trace() {
                 self.jobs.follow_ups.push(Job::of(entry, first_event));
             }

@@ -244,6 +244,7 @@ impl Worker<'_> {
         chosen.retain(|goal| claimed.contains_key(&goal.key) || !visits.contains_key(&goal.key) || is_new_here(goal));
         self.tally.funnel.add("seen", seen);
         self.tally.funnel.add("skipped_as_covered", seen - wanted);
+        self.tally.funnel.add("skipped_for_budget", 0);
         self.tally.funnel.add("skipped_as_claimed", wanted - chosen.len());
         (chosen, claimed)
     }
@@ -258,15 +259,18 @@ impl Worker<'_> {
     ) -> Result<Solution, Halt> {
         let mut solution = self.explorer.solve(recording, &self.campaign.program, goal, budget);
         self.clock.charge(NOMINAL_QUERY);
-        self.tally.funnel.add("queried", 1);
-        self.tally.funnel.add("solved", usize::from(!solution.inputs.is_empty()));
+        let parts = solution.parts;
+        self.tally.count_query(solution.verdict, !solution.inputs.is_empty());
+        self.tally.count_parts(parts.without_stages(), "queried", 1);
         let (is_exact, is_open) = (solution.verdict == Verdict::Sat, is_open(self.campaign, goal));
         // With other bytes held still, a refutation says little of the goal.
         let is_telling = job.focus.is_empty() || solution.verdict != Verdict::Unsat;
         if let Some(edge) = goal.edge().filter(|_| is_open && is_telling) {
             self.campaign.answers.note(edge, solution.verdict, job.entry.id);
         }
-        proposals.extend(solution.inputs.drain(..).map(|input| Proposal::new(*goal, input, is_exact, is_open)));
+        proposals.extend(
+            solution.inputs.drain(..).map(|input| Proposal { parts, ..Proposal::new(*goal, input, is_exact, is_open) }),
+        );
         if let Some(dump) = self.campaign.dump.as_ref().filter(|dump| dump.wants(solution.verdict))
             && let Some(query) = self.explorer.export(recording, &self.campaign.program, goal)
         {

@@ -2,6 +2,8 @@
 
 use crate::{Technique, phases::Phase, seen::Duplicate};
 use std::{collections::BTreeMap, time::Duration};
+use unmaze_concolic::Parts;
+use unmaze_solver::{Stage, Statistics, Verdict};
 use unmaze_store::Telemetry;
 
 /// Named counters, which appear in the status under their names.
@@ -74,6 +76,29 @@ impl Tally {
     /// The counters of a switch that has no slices of its own.
     pub fn part(&mut self, name: &'static str) -> &mut Counters {
         self.parts.entry(name).or_default()
+    }
+
+    /// Counts one query of the current slice.
+    pub fn count_query(&mut self, verdict: Verdict, is_solved: bool) {
+        let is_unsat = !is_solved && verdict == Verdict::Unsat;
+        for (step, holds) in
+            [("queried", true), ("solved", is_solved), ("unsat", is_unsat), ("unknown", !is_solved && !is_unsat)]
+        {
+            self.funnel.add(step, holds.into());
+        }
+    }
+
+    /// Adds to one step of each of some parts.
+    pub fn count_parts(&mut self, parts: Parts, step: &'static str, amount: usize) {
+        parts.names().for_each(|name| self.part(name).add(step, amount));
+    }
+
+    /// Counts the queries that have reached the solver's stages. A part that `is_on` and has never fired shows as that.
+    pub fn count_stages(&mut self, statistics: &Statistics, is_on: Parts) {
+        for name in is_on.names() {
+            self.part(name)
+                .add("queried", Stage::from_name(name).map_or(0, |stage| statistics.stage(stage).queries() as usize));
+        }
     }
 
     pub fn spend(&mut self, technique: Technique, time: Duration) {

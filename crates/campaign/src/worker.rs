@@ -20,7 +20,7 @@ use std::{
     time::{Duration, Instant},
 };
 use unmaze_abi::control::Hit;
-use unmaze_concolic::Explorer;
+use unmaze_concolic::{Explorer, Parts};
 use unmaze_mutate::{Havoc, Random, Replacer, Shelf, dictionary};
 use unmaze_runner::{Batch, Runner};
 use unmaze_search::{Schedule, Shares};
@@ -353,8 +353,10 @@ impl<'c> Worker<'c> {
 
     pub fn hand_in_tally(&mut self) {
         self.count_time();
+        let (config, statistics) = (&self.campaign.config, self.explorer.solver().take_statistics());
+        self.tally.count_stages(&statistics, Parts::of(&config.switches).only_if(config.uses(Technique::Concolic)));
         self.tally.drain_into(&mut lock(&self.campaign.totals));
-        lock(&self.campaign.solver).merge(&self.explorer.solver().take_statistics());
+        lock(&self.campaign.solver).merge(&statistics);
         for script in self.explorer.solver().take_disputes() {
             self.warn(crate::QueryDump::save_dispute(&self.campaign.config.out.join("unmaze"), &script));
         }

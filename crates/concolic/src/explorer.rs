@@ -1,7 +1,8 @@
 //! Follows one trace's path with a solver, and solves goals along it.
 
 use crate::{
-    Aim, Goal, Recording, Switches, bounds, checksums, goals::Branch, lowering::Lowering, text::theory, variables,
+    Aim, Goal, Parts, Recording, Switches, bounds, checksums, goals::Branch, lowering::Lowering, parts::Reliance,
+    text::theory, variables,
 };
 use rustc_hash::FxHashSet;
 use std::{sync::Arc, time::Duration};
@@ -27,6 +28,8 @@ pub struct Solution {
     pub verdict: Verdict,
     /// If the verdict is `Sat`, the first is exact. Otherwise they may leave the path earlier.
     pub inputs: Vec<Vec<u8>>,
+    /// The optional parts that the goal rests on, or that answered it.
+    pub parts: Parts,
     /// The solver's answer to the goal's query, from which [`Explorer::apply`] makes inputs again.
     pub patch: Option<Patch>,
 }
@@ -47,6 +50,7 @@ pub struct Explorer {
     should_stop: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
     /// For each event that has been followed, the end of the constraints before it.
     marks: Vec<Mark>,
+    reliance: Reliance,
     /// The sites at which a checksum has been seen to agree, on any path.
     checksum_sites: FxHashSet<u64>,
     path_has_checksum: bool,
@@ -65,6 +69,7 @@ impl Explorer {
             resizes: switches.resizes,
             max_length,
             marks: Vec::new(),
+            reliance: Reliance::default(),
             checksum_sites: FxHashSet::default(),
             path_has_checksum: false,
             variations: 0,
@@ -98,6 +103,7 @@ impl Explorer {
 
     fn start_over(&mut self, recording: &Recording) {
         self.lowering.clear();
+        self.reliance.clear();
         self.marks.clear();
         self.solver.begin(&variables::assignment(recording.input));
         let terms = &mut self.lowering.terms;
@@ -194,7 +200,9 @@ impl Explorer {
     }
 
     pub fn solve(&mut self, recording: &Recording, program: &Program, goal: &Goal, budget: Budget) -> Solution {
-        let mut solution = Solution { verdict: Verdict::Unsat, inputs: Vec::new(), patch: None };
+        let parts =
+            self.reliance.of_event(recording, goal.event as usize) | Parts::FAULTS.only_if(goal.aim == Aim::Fault);
+        let mut solution = Solution { verdict: Verdict::Unsat, inputs: Vec::new(), parts, patch: None };
         let Some((term, mark)) = self.locate(recording, program, goal) else {
             return Solution { verdict: Verdict::Unknown, ..solution };
         };
@@ -204,6 +212,8 @@ impl Explorer {
         let budget = if matches!(goal.aim, Aim::Side { .. }) { budget } else { budget.exact_only() };
         let answer = self.solver.solve_at(&self.lowering.terms, mark, condition, budget);
         (solution.verdict, solution.patch) = (answer.verdict, answer.patch.clone());
+        let rewrites = answer.patch.as_ref().is_some_and(|patch| self.lowering.edits.are_made_by(patch.changes()));
+        solution.parts |= Parts::of_answer(&answer) | Parts::RESIZE.only_if(rewrites);
         let patches = match answer.patch {
             Some(patch) if is_value => self.more_values(recording, (term, mark), condition, patch),
             Some(patch) if goal.aim == Aim::Fault => self.aimed(recording, goal, mark).unwrap_or(vec![patch]),

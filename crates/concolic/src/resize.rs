@@ -106,6 +106,11 @@ impl Edits {
         })
     }
 
+    /// Whether `changes` rewrites or cuts off any text.
+    pub fn are_made_by(&self, changes: &[(Var, u8)]) -> bool {
+        !self.chosen(changes).is_empty() || self.cut_off(changes).next().is_some()
+    }
+
     /// The inputs that `changes` stands for, given `patched`, which has those of its own bytes.
     pub fn apply(&self, patched: Vec<u8>, changes: &[(Var, u8)], max_length: usize) -> Vec<Vec<u8>> {
         let (chosen, cuts): (_, Vec<_>) = (self.chosen(changes), self.cut_off(changes).collect());

@@ -3,6 +3,7 @@
 //! In plain text, names and output that come from the target are left as they are: whoever shows it
 //! makes it safe for where it goes.
 
+mod counters;
 mod explanation;
 mod figures;
 mod finding;
@@ -22,4 +23,4 @@ pub use numbers::counted;
 pub use page::{FindingInput, Page};
 pub use sarif::sarif;
 pub use screen::{Looks, screen};
-pub use status::{progress, summary};
+pub use status::{details, finding_list, progress, summary};

@@ -1,13 +1,15 @@
-//! A campaign's figures: one line while it runs, and a summary at any time.
+//! A campaign's figures as plain text: one line while it runs, and a summary at any time.
 
 use crate::{
+    counters::{counters, phases},
+    figures::{open_findings, techniques_by_yield},
     headline,
     numbers::{count, counted, time},
 };
-use std::{collections::BTreeMap, fmt::Write};
-use unmaze_store::{FindingState, Status};
+use std::fmt::Write;
+use unmaze_store::Status;
 
-const DENIED_REGIONS_SHOWN: usize = 10;
+const SHOWN_BLOCKERS: usize = 5;
 
 /// One line. `speed` is the executions per second of late.
 pub fn progress(status: &Status, speed: f64) -> String {
@@ -15,14 +17,13 @@ pub fn progress(status: &Status, speed: f64) -> String {
     if figures.total_edges == 0 {
         return format!("{:>6}  waiting for the program to start", time(figures.seconds));
     }
-    let findings = status.findings.iter().filter(|finding| finding.state != FindingState::Fixed).count();
     format!(
         "{:>6}  {}  {}  {}/s  {}  last new {} ago",
         time(figures.seconds),
         counted(figures.edges, "edge"),
         counted(status.corpus, "input"),
         count(speed as u64),
-        counted(findings as u64, "finding"),
+        counted(open_findings(status), "finding"),
         time((figures.seconds - status.last_admission_seconds).max(0.0)),
     )
 }
@@ -40,35 +41,41 @@ pub fn summary(status: &Status) -> String {
     let varying =
         varying.map_or_else(String::new, |edges| format!("; {} ignored for varying between runs", count(edges)));
     row("edges", format!("{} of {} ({share:.1}%){varying}", count(figures.edges), count(figures.total_edges)));
+    growth(status).into_iter().for_each(|growth| row("growth", growth));
     row(
         "corpus",
         format!("{}, the last after {}", counted(status.corpus, "input"), time(status.last_admission_seconds)),
     );
-    for (label, counters) in [("funnel", &figures.funnel), ("events", &figures.events)] {
-        if let Some(list) = counter_list(counters) {
-            row(label, list);
-        }
-    }
-    for (index, region) in figures.denied_regions.iter().enumerate().take(DENIED_REGIONS_SHOWN) {
-        let place = if region.line == 0 { "a region".into() } else { format!("{}:{}", region.file, region.line) };
-        row(
-            if index == 0 { "unmerged" } else { "" },
-            format!("{place} in {}: its solutions diverged", region.function),
-        );
-    }
-    if let Some(more @ 1..) = figures.denied_regions.len().checked_sub(DENIED_REGIONS_SHOWN) {
-        row("", format!("and {more} more, which --json lists"));
-    }
-    text.push_str(&solver_table(&figures.solver));
+    phases(&figures.phases).into_iter().for_each(|phases| row("cpu", phases));
 
     let _ = writeln!(text, "\n{:<12}{:>9}{:>15}{:>10}", "technique", "cpu", "proposed", "admitted");
-    for (name, counts) in figures.techniques.iter().filter(|(_, counts)| **counts != Default::default()) {
+    for (name, counts) in techniques_by_yield(status) {
         let (cpu, proposed, admitted) =
             (time(counts.cpu_seconds.max(0.0)), count(counts.proposed), count(counts.admitted));
         let _ = writeln!(text, "{name:<12}{cpu:>9}{proposed:>15}{admitted:>10}");
     }
+    text += &counters(figures);
 
-    let _ = write!(text, "\n{}", counted(status.findings.len() as u64, "finding"));
+    if !status.blockers.is_empty() {
+        text += "\nblockers, by the lines behind them\n";
+    }
+    for it in status.blockers.iter().take(SHOWN_BLOCKERS) {
+        let (lines, cause) = (count(it.lines), it.cause.phrase());
+        let _ = writeln!(text, "{lines:<12}{}:{} in {}, {}: {cause}", it.file, it.line, it.function, it.side);
+    }
+
+    text + "\n" + &finding_list(status)
+}
+
+/// What the screen has no room for: the time by phase, and the detailed counters.
+pub fn details(status: &Status) -> String {
+    let phases = phases(&status.telemetry.phases).map(|phases| format!("\n{:<12}{phases}\n", "cpu"));
+    phases.unwrap_or_default() + &counters(&status.telemetry)
+}
+
+/// Every finding, with the path of its input.
+pub fn finding_list(status: &Status) -> String {
+    let mut text = counted(status.findings.len() as u64, "finding");
     for finding in &status.findings {
         let (id, state, kind) = (&finding.id, finding.state.name(), &finding.kind);
         let _ = write!(text, "\n{id:<12}{state} {kind}: {}\n{:<12}{}", headline(finding), "", finding.input);
@@ -76,44 +83,11 @@ pub fn summary(status: &Status) -> String {
     text
 }
 
-/// The solver's answers in all, and by stage. A stage's counters are named `STAGE.COUNTER`.
-fn solver_table(figures: &BTreeMap<String, u64>) -> String {
-    let figure = |name: &str| figures.get(name).copied().unwrap_or(0);
-    if figure("queries") == 0 {
-        return String::new();
-    }
-    let cheap = 100.0 * figure("answered_without_smt") as f64 / figure("queries") as f64;
-    let median = figure("median_nanoseconds") as f64 / 1e3;
-    let mut text = format!(
-        "{:<12}{} asked, {cheap:.0}% answered without SMT, median {median:.0} µs\n",
-        "solver",
-        count(figure("queries"))
-    );
-    if figure("store.waiting") + figure("store.answers") > 0 {
-        let [waiting, kibibytes, answers] =
-            [figure("store.waiting"), figure("store.bytes").div_ceil(1024), figure("store.answers")].map(count);
-        _ = writeln!(text, "{:<12}{waiting} waiting in {kibibytes} KiB, {answers} settled", "hard ones");
-    }
-    let mut row = |[stage, cpu, sat, unsat, unknown]: [&str; 5]| {
-        _ = write!(text, "\n{stage:<19}{cpu:>6}{sat:>11}{unsat:>11}{unknown:>11}")
-    };
-    row(["stage", "cpu", "sat", "unsat", "unknown"]);
-    for (stage, micros) in
-        figures.iter().filter_map(|(name, micros)| Some((name.strip_suffix(".microseconds")?, *micros)))
-    {
-        let [sat, unsat, unknown] =
-            ["sat", "unsat", "unknown"].map(|answer| count(figure(&format!("{stage}.{answer}"))));
-        row([stage, &time(micros as f64 / 1e6), &sat, &unsat, &unknown]);
-    }
-    text + "\n"
-}
-
-/// The counters that are not 0, the largest first, on lines that fit a terminal.
-fn counter_list(counters: &BTreeMap<String, u64>) -> Option<String> {
-    let mut counters: Vec<_> = counters.iter().filter(|(_, number)| **number > 0).collect();
-    counters.sort_by_key(|(_, number)| std::cmp::Reverse(**number));
-    let items: Vec<_> =
-        counters.iter().map(|(name, number)| format!("{} {}", count(**number), name.replace('_', " "))).collect();
-    let lines: Vec<_> = items.chunks(3).map(|items| items.join(", ")).collect();
-    (!lines.is_empty()).then(|| lines.join(&format!(",\n{:<12}", "")))
+/// The curve in words: the edges at an eighth, a quarter and half of the campaign's age.
+fn growth(status: &Status) -> Option<String> {
+    let at = |part: f64| status.curve.iter().rfind(|sample| sample.seconds <= status.telemetry.seconds * part);
+    let mut points: Vec<_> = [0.125, 0.25, 0.5].into_iter().filter_map(at).collect();
+    points.dedup();
+    let points: Vec<_> = points.iter().map(|it| format!("{} after {}", count(it.edges), time(it.seconds))).collect();
+    (!points.is_empty()).then(|| points.join(", "))
 }

@@ -10,6 +10,7 @@ mod commands;
 mod compile;
 pub mod flags;
 mod inspection;
+mod live;
 mod losses;
 mod signals;
 mod subject;

@@ -1,21 +1,11 @@
 //! `unmaze fuzz`: runs a campaign, and prints its progress and findings.
 
-use crate::{
-    Status, flags,
-    terminal::{self, safe, safe_lines},
-    units,
-};
+use crate::{Status, flags, live::Live, terminal, units};
 use anyhow::{Context, ensure};
-use std::{
-    io::{self, IsTerminal},
-    path::PathBuf,
-};
-use unmaze_campaign::{Config, DEFAULT_MAX_LENGTH, DEFAULT_TIMEOUT, Event, MAX_LENGTH, Technique, Varied};
+use std::path::PathBuf;
+use unmaze_campaign::{Config, DEFAULT_MAX_LENGTH, DEFAULT_TIMEOUT, MAX_LENGTH, Technique, Varied};
 use unmaze_concolic::{Switch, Switches};
 use unmaze_runner::Stop;
-
-/// Off a terminal, the pause between lines of progress doubles up to this.
-const LONGEST_PAUSE_SECONDS: f64 = 300.0;
 
 /// Search for inputs that reach new code, and for bugs. Run it again on the same OUT to resume
 #[derive(clap::Args)]
@@ -78,10 +68,10 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     }
     let config = configure(&arguments)?;
     crate::signals::stop_on_signals(&config.stop)?;
-    let mut display = Display { is_terminal: io::stderr().is_terminal(), ..Display::default() };
-    let ended = unmaze_campaign::run(config, &mut |event| display.show(event));
-    display.clear();
-    super::status::print(&ended?, arguments.json.json, &arguments.fail_on)
+    let mut live = Live::new();
+    let ended = unmaze_campaign::run(config, &mut |event| live.show(event));
+    drop(live);
+    super::status::print(&ended?, arguments.json.json, super::status::Detail::Screen, &arguments.fail_on)
 }
 
 fn configure(arguments: &Arguments) -> anyhow::Result<Config> {
@@ -148,62 +138,4 @@ fn list_techniques(as_json: bool) -> anyhow::Result<()> {
         say!("{:<16}{default:<5}{}{rest}", format!("{indent}{}", it.name), first.to_lowercase());
     }
     Ok(())
-}
-
-/// Shows a campaign's events on standard error. On a terminal, progress is one line that is drawn again.
-#[derive(Default)]
-struct Display {
-    is_terminal: bool,
-    has_open_line: bool,
-    /// The campaign's age at this start.
-    first_seconds: f64,
-    /// Its age and executions when progress was last shown.
-    last: (f64, u64),
-}
-
-impl Display {
-    fn show(&mut self, event: Event) {
-        if !matches!(event, Event::Progress(_)) {
-            self.clear();
-        }
-        match event {
-            Event::Started(status) => {
-                let (session, figures) = (&status.session, &status.telemetry);
-                (self.first_seconds, self.last) = (figures.seconds, (figures.seconds, figures.executions));
-                let resumed =
-                    if status.corpus > 0 { format!(", resuming with {} inputs", status.corpus) } else { "".into() };
-                note!(
-                    "fuzzing {} with --jobs {} --seed {}{resumed}",
-                    safe(&session.command[0]),
-                    session.jobs,
-                    session.seed
-                );
-            }
-            Event::Progress(status) => self.show_progress(status),
-            Event::Finding(finding, session) => note!("{}", safe_lines(&unmaze_report::finding(finding, session))),
-            Event::Warning(warning) => warning!("{}", safe(warning)),
-        }
-    }
-
-    fn show_progress(&mut self, status: &unmaze_store::Status) {
-        let (seconds, executions) = (status.telemetry.seconds, status.telemetry.executions);
-        let pause = seconds - self.last.0;
-        if self.is_terminal || pause >= (self.last.0 - self.first_seconds - 0.5).min(LONGEST_PAUSE_SECONDS) {
-            let line =
-                unmaze_report::progress(status, executions.saturating_sub(self.last.1) as f64 / pause.max(0.001));
-            (self.last, self.has_open_line) = ((seconds, executions), self.is_terminal);
-            if self.is_terminal {
-                // Wrapping is off while it is written, so that a narrow window cuts the line and does not scroll.
-                terminal::write_note(format_args!("\r\x1b[K\x1b[?7l{line}\x1b[?7h"));
-            } else {
-                note!("{line}");
-            }
-        }
-    }
-
-    fn clear(&mut self) {
-        if std::mem::take(&mut self.has_open_line) {
-            terminal::write_note(format_args!("\r\x1b[K"));
-        }
-    }
 }

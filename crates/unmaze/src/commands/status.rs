@@ -16,15 +16,33 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
-    print(&unmaze_store::read_status(&arguments.out)?, arguments.json.json, &arguments.fail_on)
+    print(&unmaze_store::read_status(&arguments.out)?, arguments.json.json, Detail::All, &arguments.fail_on)
+}
+
+/// How much a terminal gets. A pipe always gets all.
+#[derive(PartialEq)]
+pub enum Detail {
+    Screen,
+    All,
 }
 
 /// Prints a campaign's status, and returns the exit status that it calls for.
-pub fn print(status: &unmaze_store::Status, as_json: bool, fail_on: &flags::FailOn) -> anyhow::Result<Status> {
+pub fn print(
+    status: &unmaze_store::Status,
+    as_json: bool,
+    detail: Detail,
+    fail_on: &flags::FailOn,
+) -> anyhow::Result<Status> {
     if as_json {
         terminal::print_json(status)?;
     } else if let Some(window) = Window::of(io::stdout()) {
         say!("{}", unmaze_report::screen(status, (window.columns, u16::MAX), window.looks).join("\n"));
+        if detail == Detail::All {
+            terminal::write_output(format_args!("{}", terminal::safe_lines(&unmaze_report::details(status))));
+        }
+        if !status.findings.is_empty() {
+            say!("\n{}", terminal::safe_lines(&unmaze_report::finding_list(status)));
+        }
     } else {
         say!("{}", terminal::safe_lines(&unmaze_report::summary(status)));
     }

@@ -15,3 +15,4 @@ mod minimize;
 mod query;
 mod solving;
 mod usage;
+mod watching;
