@@ -46,7 +46,7 @@ impl StringSolver {
     /// Inputs that satisfy `goal`. `Unsat` says only that more time would bring none.
     pub fn solve(&mut self, query: &StringQuery, goal: Expr, mut time: Duration) -> (Verdict, Vec<Vec<u8>>) {
         let (mut verdict, mut last_script) = (Verdict::Unsat, String::new());
-        for freedom in [Freedom::Insert, Freedom::Replace, Freedom::Relax] {
+        for freedom in [Freedom::Append, Freedom::Insert, Freedom::Replace, Freedom::Relax] {
             let Some(layout) = Layout::new(query, goal, freedom) else { continue };
             let script = write::script(&layout);
             if script == last_script {

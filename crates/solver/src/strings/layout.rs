@@ -33,7 +33,9 @@ pub enum Piece<'a> {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Freedom {
-    /// Bytes are added, inside the stretches that the goal reads.
+    /// Bytes are added in one gap, the last of a stretch that the goal reads.
+    Append,
+    /// Bytes are added anywhere in those stretches.
     Insert,
     /// Any gap near those may also lose or change the bytes before it.
     Replace,
@@ -44,6 +46,8 @@ pub enum Freedom {
 pub struct Layout<'a> {
     pub query: &'a StringQuery<'a>,
     pub holes: Vec<Hole>,
+    /// Whether holes may take the place of bytes.
+    pub replaces: bool,
     /// The goal, and the constraints that a hole can break.
     pub assertions: Vec<Expr>,
     /// The expressions in those that depend on a hole, operands first.
@@ -61,21 +65,27 @@ impl<'a> Layout<'a> {
             };
             read.iter().map(from).min().unwrap_or((1, 0))
         };
-        let may_use = |&gap: &usize| freedom != Freedom::Insert || distance(gap).0 == 0;
+        let replaces = matches!(freedom, Freedom::Replace | Freedom::Relax);
+        let may_use = |&gap: &usize| replaces || distance(gap).0 == 0;
         let mut gaps: Vec<usize> = query.gaps.iter().copied().filter(may_use).collect();
         gaps.sort_by_cached_key(|&gap| distance(gap));
-        gaps.truncate(MAX_HOLES);
+        gaps.truncate(if freedom == Freedom::Append { 1 } else { MAX_HOLES });
         gaps.sort_unstable();
 
         let ends = query.ops.iter().filter_map(Op::stretch).flat_map(|it| [it.start.offset, it.end.offset]);
         let cuts: BTreeSet<usize> = ends.chain(gaps.iter().copied()).collect();
         let hole = |&gap: &usize| {
-            let floor = if freedom == Freedom::Insert { gap } else { cuts.range(..gap).last().map_or(gap, |&cut| cut) };
+            let floor = if !replaces { gap } else { cuts.range(..gap).last().map_or(gap, |&cut| cut) };
             let first = (floor..gap).rfind(|offset| query.pinned.contains(offset)).map_or(floor, |pinned| pinned + 1);
             Hole { replaced: first..gap, filler: filler(query, gap) }
         };
-        let mut layout =
-            Self { query, holes: gaps.iter().map(hole).collect(), assertions: vec![goal], moving: Vec::new() };
+        let mut layout = Self {
+            query,
+            replaces,
+            holes: gaps.iter().map(hole).collect(),
+            assertions: vec![goal],
+            moving: Vec::new(),
+        };
         let counted = query.constraints.iter().filter(|(_, is_soft)| !is_soft || freedom != Freedom::Relax);
         layout.assertions.extend(counted.map(|&(constraint, _)| constraint));
         let mut moves = FxHashSet::default();
@@ -90,6 +100,19 @@ impl<'a> Layout<'a> {
         let is_possible = moves.contains(&goal) && layout.moving.len() <= MAX_PARTS;
         layout.assertions.retain(|assertion| moves.remove(assertion));
         is_possible.then_some(layout)
+    }
+
+    /// The assertions that z3 gets. It is very slow to show that a word is absent, and a model seldom
+    /// has one by chance, so the path's constraints of that kind are only evaluated.
+    pub fn stated(&self) -> impl Iterator<Item = Expr> {
+        let op = |expr: Expr| &self.query.ops[expr.0];
+        let is_absence = move |expr| matches!(op(expr), Op::Not(test) if matches!(op(*test), Op::Contains(..)));
+        self.assertions
+            .iter()
+            .copied()
+            .enumerate()
+            .filter(move |&(index, it)| index == 0 || !is_absence(it))
+            .map(|(_, it)| it)
     }
 
     /// What a stretch consists of.

@@ -40,7 +40,7 @@ pub fn script(layout: &Layout) -> String {
         let _ = writeln!(writer.text, "(let ((e{} {definition}))", part.0);
         writer.names.insert(part, is_truth);
     }
-    let all: Vec<String> = layout.assertions.iter().map(|&assertion| writer.truth(assertion)).collect();
+    let all: Vec<String> = layout.stated().map(|assertion| writer.truth(assertion)).collect();
     format!("{}(and true {}){})\n", writer.text, all.join(" "), ")".repeat(layout.moving.len()))
 }
 
@@ -113,6 +113,13 @@ impl Writer<'_> {
                 Piece::Hole(index) => format!("(str.len s{index}) n{index}"),
             }),
             Op::IndexOf(stretch, sought) => format!("(str.indexof {} {} 0)", self.string(stretch), literal(sought)),
+            // Z3 needs seconds to build a long word around fixed bytes, so at first the word has a hole to itself.
+            Op::Contains(stretch, sought) if !self.layout.replaces => {
+                self.over(stretch, ("or", "false"), |piece| match piece {
+                    Piece::Fixed(bytes) => (op.value(bytes, |_| 0) != 0).to_string(),
+                    Piece::Hole(index) => format!("(= s{index} {})", literal(sought)),
+                })
+            }
             Op::Contains(stretch, sought) => format!("(str.contains {} {})", self.string(stretch), literal(sought)),
             Op::StartsWith(stretch, start) => format!("(str.prefixof {} {})", literal(start), self.string(stretch)),
             Op::Equals(stretch, whole) => format!("(= {} {})", self.string(stretch), literal(whole)),

@@ -104,6 +104,27 @@ fn a_disagreement_is_unknown_and_is_saved() {
 }
 
 #[test]
+fn a_context_saves_a_round_and_holds_only_under_its_prefix() {
+    let walk = Walk::new("", &["(bvult (bvmul w0 w4) #xf0000000)", "(= (bvmul w0 w4) (bvnot (bvlshr w8 #x00000008)))"]);
+    let checks_of_a_second_query = |stages: &[Stage]| {
+        let folder = tempfile::tempdir().unwrap();
+        let spy =
+            mock(&folder, "z3", r#"while read -r line; do echo "$line" >> "$0.log"; echo "$line"; done | z3 "$@""#);
+        let disabled = Stage::ALL.iter().copied().filter(|stage| !stages.contains(stage)).collect();
+        let mut solver = Solver::new(Config { disabled, ..config(vec![spy.clone()]) });
+        assert_eq!(walk.solve_last(&mut solver, PATIENT).verdict, Verdict::Unsat);
+        let sent = || std::fs::read_to_string(spy.with_extension("log")).unwrap().matches("(check-sat)").count();
+        let before = sent();
+        assert_eq!(solver.solve(&walk.terms, walk.conditions[1], PATIENT).verdict, Verdict::Unsat);
+        let checks = sent() - before;
+        assert_eq!(solver.solve_alone(&walk.terms, walk.conditions[1], PATIENT).verdict, Verdict::Sat);
+        checks
+    };
+    assert_eq!(checks_of_a_second_query(&[Stage::Smt, Stage::Contexts]), 1);
+    assert_eq!(checks_of_a_second_query(&[Stage::Smt]), 2);
+}
+
+#[test]
 fn a_request_to_stop_ends_the_wait() {
     let folder = tempfile::tempdir().unwrap();
     let script = mock(&folder, "z3", "touch \"$0.started\"; sleep 600");

@@ -100,10 +100,13 @@ fn patches_keep_their_promises_and_most_queries_need_no_smt() {
 fn each_stage_agrees_with_z3() {
     let (mut z3, budget) = (Z3::start(), Budget::CHEAP.with_smt(Duration::from_secs(1)).exact_only());
     let cheap = [Stage::Intervals, Stage::Inversion, Stage::Enumeration, Stage::Search];
-    let setups = cheap.iter().map(std::slice::from_ref).chain([&cheap[..], &[Stage::Smt]]);
+    // These seldom decide a random query, or only after another stage has, so they run in company.
+    let rare = [Stage::Enumeration, Stage::Orderings, Stage::Cores, Stage::Models, Stage::Meeting];
+    let together = [&cheap[..], &rare, &[Stage::Smt], &[Stage::Contexts, Stage::Smt]];
+    let setups = cheap.iter().map(std::slice::from_ref).chain(together);
     for stages in setups {
         let mut solver = solver_with(stages);
-        for seed in seeds(if stages == [Stage::Smt] { 12 } else { 60 }) {
+        for seed in seeds(if stages.contains(&Stage::Smt) { 12 } else { 60 }) {
             let mut path = RandomPath::new(seed, [2, 6][seed as usize % 2], false);
             for (verdict, stage, query) in path.flip_all(&mut solver, budget, seed) {
                 if verdict == Verdict::Unsat {

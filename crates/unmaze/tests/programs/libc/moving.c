@@ -8,7 +8,7 @@ CASE(distance, "k=v;end") {
 
 CASE(several_words, "user=&token=") {
   char *s = text();
-  return strstr(s, "user=") && strstr(s, "token=") && strchr(s, '&') && strstr(s, "realm=");
+  return strstr(s, "user=") && strstr(s, "token=") && strchr(s, '&') && strstr(s, "Authorization: Bearer");
 }
 
 CASE(in_order, "<!--#include-->") {
