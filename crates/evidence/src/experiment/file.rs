@@ -101,6 +101,7 @@ impl Reader<'_> {
             variables: written.variables.clone(),
         };
         target.seeds = self.at(&written.seeds, |seeds| {
+            ensure!(!seeds.is_empty(), "`seeds` must name a file or a folder");
             template::expand(seeds, &mut |name| match name {
                 "here" => Ok(".".into()),
                 _ => template::of_target(&target, name),

@@ -44,6 +44,7 @@ fn a_mistake_is_named_with_its_line() {
         ("time", "trails = 3\ntime", "line 1: unknown field `trails`"),
         ("seeds =", "seed = 1\nseeds =", "line 4: unknown field `seed`"),
         ("[meter]", "flag = ''\n[meter]", "line 8: unknown field `flag`"),
+        ("\"seeds\"", "''", "line 4: `seeds` must name"),
         ("[meter]", "[metre]", "line 8: unknown field `metre`"),
         ("\"2s\"", "\"2\"", "line 1: no duration"),
         ("[[target]]", "trials = 0\n[[target]]", "line 2: trials must be from 1 to 1000"),

@@ -2,6 +2,7 @@
 
 pub mod support;
 
+mod bench;
 mod bodies;
 mod campaign;
 mod csmith;
