@@ -7,6 +7,7 @@ mod refusals;
 mod reports;
 mod resuming;
 mod searching;
+mod varying;
 
 use crate::support::{Finished, Scratch, UNMAZE, program_source};
 use serde_json::Value;
