@@ -7,6 +7,7 @@ use crate::{
     examination::{Examination, Witness, takes, verdict},
     symbolic,
 };
+use rustc_hash::{FxHashMap, FxHashSet};
 use unmaze_abi::{control::NumberComparison, trace::TraceFeatures};
 use unmaze_campaign::{one_path, recording};
 use unmaze_concolic::{
@@ -22,8 +23,10 @@ use unmaze_store::Cause;
 /// How many comparisons before the branch are looked at, how many of those that the input decided
 /// are turned, and how many solutions that may make.
 const LOOK_BACK: usize = 256;
-const MOST_TURNED: usize = 8;
-const MOST_SOLUTIONS: usize = 32;
+const MOST_TURNED: usize = 24;
+const MOST_SOLUTIONS: usize = 64;
+/// A loop just before the branch must leave room for what came before the loop.
+const TURNS_OF_A_SITE: u32 = 2;
 const CONDITION_CHARACTERS: usize = 140;
 
 impl Examination<'_> {
@@ -49,6 +52,13 @@ impl Examination<'_> {
         }
 
         let (own, has_checksum, mut found) = (self.operands(plain), self.lab.explorer.path_has_checksum(), None);
+        // Otherwise any turn would get the credit for what its repair did.
+        if has_checksum
+            && let Some(taken) = self.try_solution(witness, witness.bytes.clone(), true, TraceFeatures::ALL)?
+        {
+            let detail = format!("the closest input has a wrong checksum before it; {}", taken.detail);
+            return Ok(Some(Explanation { detail, ..taken }));
+        }
         for (mut input, site, condition) in solutions {
             if self.is_late() {
                 break;
@@ -113,7 +123,7 @@ pub(crate) const INDIRECT_ADVICE: &str = "The solver cannot aim at it. Add a see
 /// is the first event at its site that has its value.
 fn events_of<'c>(path: &Recording, comparisons: impl Iterator<Item = &'c NumberComparison>) -> Vec<u32> {
     let comparisons: Vec<&NumberComparison> = comparisons.collect();
-    let sites: rustc_hash::FxHashSet<u64> = comparisons.iter().map(|it| it.site.into()).collect();
+    let sites: FxHashSet<u64> = comparisons.iter().map(|it| it.site.into()).collect();
     let at_sites: Vec<_> = path.events.iter().zip(0..).filter(|(event, _)| sites.contains(&event.place)).collect();
     let event_of = |comparison: &NumberComparison| {
         let mask = u64::MAX >> (64 - 8 * u32::from(comparison.bytes));
@@ -126,5 +136,11 @@ fn events_of<'c>(path: &Recording, comparisons: impl Iterator<Item = &'c NumberC
         let mut own = at_sites.iter().filter(|(event, _)| event.place == u64::from(comparison.site));
         own.find(|(event, _)| has_value(event.label.0) == Some(true)).map(|&(_, index)| index)
     };
-    comparisons.into_iter().filter_map(event_of).take(MOST_TURNED).collect()
+    let mut turns = FxHashMap::<u64, u32>::default();
+    let has_room = |&index: &u32| {
+        let count = turns.entry(path.events[index as usize].place).or_default();
+        *count += 1;
+        *count <= TURNS_OF_A_SITE
+    };
+    comparisons.into_iter().filter_map(event_of).filter(has_room).take(MOST_TURNED).collect()
 }

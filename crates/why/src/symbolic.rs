@@ -102,7 +102,7 @@ impl Examination<'_> {
     }
 
     /// Some if the input takes the side.
-    fn try_solution(
+    pub fn try_solution(
         &mut self,
         witness: &Witness,
         mut input: Vec<u8>,
