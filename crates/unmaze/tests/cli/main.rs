@@ -12,6 +12,7 @@ mod instructions;
 mod libc;
 mod libstdcxx;
 mod linking;
+mod merging;
 mod minimize;
 mod query;
 mod solving;

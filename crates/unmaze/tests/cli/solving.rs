@@ -5,7 +5,7 @@ use crate::{
     support::{Finished, Scratch, UNMAZE, program_source},
 };
 
-fn makes_the_difference(technique: &str, program: &str) {
+pub fn makes_the_difference(technique: &str, program: &str) {
     let scratch = Scratch::default();
     let [built, plain] = prepare(&scratch, program, "-O2");
     // Following other paths can stumble on what most techniques go straight to.
@@ -49,36 +49,6 @@ fn faults_find_a_zero_divisor() {
 #[test]
 fn paths_walk_a_maze() {
     makes_the_difference("paths", "techniques/maze.c");
-}
-
-#[test]
-fn merging_follows_branches_that_copy_bits() {
-    makes_the_difference("merging", "techniques/implicit_flow.c");
-}
-
-#[test]
-fn merging_follows_a_switch_and_nested_arms() {
-    makes_the_difference("merging", "techniques/merged_arms.c");
-}
-
-#[test]
-fn merging_follows_the_rounds_of_loops() {
-    makes_the_difference("merging", "techniques/merged_loops.c");
-}
-
-#[test]
-fn merged_traces_are_true_with_and_without_optimisation() {
-    for (program, level, kind) in
-        [("arms", "-O0", "branch"), ("arms", "-O2", "branch"), ("loops", "-O0", "loop"), ("loops", "-O2", "loop")]
-    {
-        let scratch = Scratch::default();
-        let [built, _] = prepare(&scratch, &format!("techniques/merged_{program}.c"), level);
-        let shown = scratch
-            .unmaze(&["trace", "--check", "--with", "merging", "-i", "seed", "--", &built, "@@"])
-            .expect_status(0)
-            .stdout;
-        assert!(shown.contains(&format!("merged {kind}")) && shown.contains("Mismatches: 0"), "{shown}");
-    }
 }
 
 #[test]
