@@ -10,7 +10,7 @@ const SOLVER_ALONE: &str = "-i seed --without mutate,paths,merging";
 /// A campaign that was killed while its one hard query waited, since its SMT solver never answered.
 fn killed_with_a_waiting_query() -> Subject {
     let subject = Subject::new("wide", Way::File, &[]);
-    subject.scratch.write("seed", [b'A'; 32]);
+    subject.scratch.write("seed", "7 ");
     let silent = subject.scratch.write("silent/z3", "#!/bin/sh\nwhile read -r line; do :; done\n");
     fs::set_permissions(&silent, fs::Permissions::from_mode(0o755)).unwrap();
     let mut command = subject.command(&format!("fuzz -o out --jobs 1 --seed 1 --time 5m {SOLVER_ALONE}"));
@@ -57,7 +57,7 @@ fn the_queries_of_a_branch_that_is_gone_are_dropped_unsolved() {
 #[test]
 fn dumped_queries_can_be_solved_and_stop_at_the_limit() {
     let subject = Subject::new("wide", Way::File, &[]);
-    subject.scratch.write("seed", [b'A'; 32]);
+    subject.scratch.write("seed", "7 ");
     let dump = |folder: &str| subject.fuzz(&format!("--runs 1000 {SOLVER_ALONE} --dump-queries {folder}"));
     let (status, files) = (dump("queries").expect_status(1).json(), subject.scratch.files("queries"));
     assert!(files.len() >= 2 && files.len() as u64 == count(&status, "events", "queries_dumped"), "{status}");

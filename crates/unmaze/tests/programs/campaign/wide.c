@@ -1,11 +1,20 @@
-// Only an SMT solver gets past its check on 128 bits. With MENDED, the check is gone.
+// Only an SMT solver gets past its check on 128 bits, with a number that is longer than the seed's.
+// With MENDED, the check is gone.
 #include "../input.h"
 
+OPAQUE unsigned __int128 spread(unsigned __int128 value) {
+  value = value << 67 ^ value << 40 ^ value << 13;
+  return value + (value >> 50);
+}
+
+volatile uint64_t secret = 987654321987;
+
 int main(int argc, char **argv) {
-  unsigned __int128 in[2];
-  READ_INPUT(in);
+  char text[64] = {0};
+  FILE *file = argc > 1 ? fopen(argv[1], "rb") : NULL;
+  if (!file || !fread(text, 1, sizeof text - 1, file)) return 0;
 #ifndef MENDED
-  if ((in[0] ^ in[0] >> 70) + (in[1] << 67) == ((unsigned __int128)0x1122334455667788u << 64 | 0x99aabbccddeeff01u)) abort();
+  if (spread(strtoull(text, NULL, 10)) == spread(secret)) abort();
 #endif
   return 0;
 }
