@@ -102,7 +102,7 @@ fn a_terminal_gets_the_screen_and_is_left_as_it_was() {
     // No mode is ever set, so a kill has none to leave behind.
     assert!(!coloured.contains("\x1b[?"));
     let plain = on_terminal(&scratch, "NO_COLOR=1", "$UNMAZE status out");
-    let screen: Vec<_> = plain.lines().take_while(|line| !line.starts_with("funnel")).collect();
+    let screen: Vec<_> = plain.lines().take_while(|line| !line.starts_with("cpu ")).collect();
     assert!(!plain.contains('\x1b') && screen.iter().all(|line| line.trim_end().chars().count() <= 60), "{plain}");
     assert!(plain.contains("techniques") && plain.contains('│'), "{plain}");
     assert!(on_terminal(&scratch, "", &format!("{fuzz} --with luck")).contains("error: "));
