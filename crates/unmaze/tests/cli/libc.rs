@@ -149,6 +149,16 @@ fn the_bounds_of_a_global_do_not_keep_it_in_the_program() {
 }
 
 #[test]
+fn fields_that_must_move_need_the_theory_of_strings() {
+    for (name, flags) in [("moving.c", "-O2"), ("moving.cpp", "-O1")] {
+        Subject { is_one_step: true, ..Subject::new(Scratch::default(), name, &[flags], &[]) }.reaches_every_case();
+    }
+    let subject = Subject::new(Scratch::default(), "moving.c", &["-O0"], &[]);
+    assert!(subject.reaches("distance", b"k=v;end", "mutate,paths"));
+    assert!(!subject.reaches("distance", b"k=v;end", "mutate,paths,string-theory"));
+}
+
+#[test]
 fn a_longer_number_needs_resizing() {
     let subject = Subject::new(Scratch::default(), "numbers.c", &["-O2"], &[]);
     assert!(subject.reaches("longer_decimal", b"7;", "mutate"));

@@ -3,7 +3,7 @@
 #undef _GNU_SOURCE
 #include "cases.h"
 
-CASE(long_host, "a://b/c") {
+CASE(long_host, "a://bb/c") {
   std::string url = text();
   size_t scheme = url.find("://");
   if (scheme == url.npos) return 0;
