@@ -1,6 +1,7 @@
 //! Finds the merged regions through which a solution goes another way than the trace did.
 
 use crate::{Recording, goals::Branch, lowering::Lowering, variables};
+use unmaze_abi::table::SiteKind;
 use unmaze_program::{Program, SiteIndex};
 use unmaze_term::{Evaluator, Term};
 
@@ -10,6 +11,8 @@ pub struct Reroutes {
     lowering: Lowering,
     /// Each visit's event, its region, and the condition for the side that it took.
     visits: Vec<(u32, SiteIndex, Term)>,
+    /// The events that may lie inside a region, in order. A select does not say whether it does.
+    inside: Vec<u32>,
 }
 
 impl Reroutes {
@@ -22,13 +25,17 @@ impl Reroutes {
             Some((event, region.index(), branch.condition(&mut lowering.terms, decider, branch.side)?))
         };
         let visits = (0..=end).filter_map(visit).collect();
-        Self { lowering, visits }
+        let may_be_inside = |&event: &u32| {
+            let branch = Branch::at(recording, program, event as usize);
+            branch.is_some_and(|branch| branch.is_merged || *branch.site.kind() == SiteKind::Select)
+        };
+        Self { lowering, visits, inside: (0..=end).filter(may_be_inside).collect() }
     }
 
     /// The regions in which `input` takes another side before the event `end`, going by the terms.
     /// There are none if that event is itself in a region: a solution may then miss it, with every label right.
     pub fn of(&self, input: &[u8], end: u32) -> Vec<SiteIndex> {
-        if self.visits.binary_search_by_key(&end, |&(event, ..)| event).is_ok() {
+        if self.inside.binary_search(&end).is_ok() {
             return Vec::new();
         }
         let mut assignment = variables::assignment(input);

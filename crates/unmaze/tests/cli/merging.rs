@@ -176,9 +176,6 @@ fn the_closed_forms_of_random_loops_hold_for_other_inputs() {
         let reached: BTreeSet<usize> =
             printed.flat_map(|run| run.stdout.lines().map(|name| name.parse().unwrap()).collect::<Vec<_>>()).collect();
         assert_eq!(reached, (0..LOOPS).collect(), "at {level}:\n{source}");
-        // The optimiser turns some breaks into selects, whose solutions may end the loop earlier.
-        if level == "-O0" {
-            assert_eq!(status["events"]["merged_solutions_diverged"].as_u64().unwrap_or(0), 0, "at {level}:\n{source}");
-        }
+        assert_eq!(status["events"]["merged_solutions_diverged"].as_u64().unwrap_or(0), 0, "at {level}:\n{source}");
     }
 }
