@@ -95,6 +95,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
         repaired: 0,
         crashes: Vec::new(),
     };
+    judge.runner.invoke(subject.runner.invocation());
     let settings = Settings {
         program: &subject.program,
         switches,
@@ -192,6 +193,7 @@ impl Judge<'_> {
             match fs::File::create_new(&path).and_then(|mut file| file.write_all(input)) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                 written => {
+                    let written = written.and_then(|()| unmaze_case::side_file::write(&path, self.runner.invocation()));
                     written.with_context(|| format!("cannot write {}", path.display()))?;
                     self.written += 1;
                     return Ok(path);
