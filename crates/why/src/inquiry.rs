@@ -6,6 +6,7 @@ use crate::{
     examination::Examination,
     gates::{self, Gate},
     lab::Lab,
+    smallest,
     sources::{self, Sources},
     totals,
 };
@@ -17,7 +18,7 @@ use unmaze_campaign::blockers::Describer;
 use unmaze_program::{Behind, Blocker, EdgeIndex, Graph, Program, Reached, SourceLines};
 use unmaze_report::{Answer, Asked, Explanation, SourceFile};
 use unmaze_runner::Stop;
-use unmaze_store::{Status, Survey};
+use unmaze_store::{Finding, Status, Survey};
 
 /// One blocker is examined for no longer than this.
 const LONGEST_EXAMINATION: Duration = Duration::from_secs(30);
@@ -46,6 +47,7 @@ pub struct Inquiry {
     map: Map,
     lab: Lab,
     deadline: Instant,
+    stop: Stop,
 }
 
 impl Inquiry {
@@ -55,12 +57,17 @@ impl Inquiry {
         let coverage = Coverage::of(request, &program, &mut lab)?;
         let graph = Graph::new(&program);
         let (lines, sources) = (SourceLines::new(&program, &graph), Sources::of(program.path()));
-        Ok(Self { map: Map { program, graph, lines, coverage, sources }, lab, deadline: request.deadline })
+        Ok(Self {
+            map: Map { program, graph, lines, coverage, sources },
+            lab,
+            deadline: request.deadline,
+            stop: request.stop.clone(),
+        })
     }
 
     /// The `count` open sides that hide the most code.
     pub fn rank(&mut self, count: usize) -> Result<Answer, WhyError> {
-        let Self { map, lab, deadline } = self;
+        let Self { map, lab, deadline, .. } = self;
         let reached = map.reached();
         let ranked = Behind::new(&reached).rank(&map.lines, &reached.open_sides().collect::<Vec<_>>(), count);
         let blockers = map.examine(lab, &reached, ranked.into_iter().map(Gate::Side).collect(), *deadline)?;
@@ -69,7 +76,7 @@ impl Inquiry {
 
     /// The `count` nearest things that stand before a line or a function. If it has run, its own open sides.
     pub fn explain(&mut self, place: &str, count: usize) -> Result<Answer, WhyError> {
-        let Self { map, lab, deadline } = self;
+        let Self { map, lab, deadline, .. } = self;
         let (reached, place) = (map.reached(), map.graph.find(&map.program, place)?);
         let covered = place.blocks.iter().any(|&block| reached.has(block));
         let input = place.blocks.iter().find_map(|&block| gates::input_of(map, &reached, block));
@@ -79,6 +86,12 @@ impl Inquiry {
         };
         let blockers = map.examine(lab, &reached, gates, *deadline)?;
         Ok(map.answer(&reached, Some(Asked { name: place.name, covered, input }), blockers))
+    }
+
+    /// For each finding, the smallest input that is found to give it in a third of the time that is left.
+    pub fn shrink(&self, findings: &[Finding]) -> Vec<Option<Vec<u8>>> {
+        let share = self.deadline.saturating_duration_since(Instant::now()) / 3;
+        smallest::shrink_all(&self.lab, findings, Instant::now() + share, &self.stop)
     }
 
     /// Each file of the project that has code, by path, and what the reader must know of them.

@@ -9,6 +9,7 @@ mod examination;
 mod gates;
 mod inquiry;
 mod lab;
+mod smallest;
 mod sources;
 mod steering;
 mod symbolic;

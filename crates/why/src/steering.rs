@@ -32,6 +32,8 @@ const CONDITION_CHARACTERS: usize = 140;
 impl Examination<'_> {
     /// `plain` is the witness's probe. None if turning nothing has an effect on the branch.
     pub fn turn_earlier(&mut self, witness: &Witness, plain: &Comparisons) -> Result<Option<Explanation>, WhyError> {
+        // Most of the time is kept for the other experiments.
+        let spare = self.time_left() / 4 * 3;
         let (trace, program) = (self.trace(witness, TraceFeatures::ALL, &[])?, &self.map.program);
         let path = recording(&witness.bytes, &trace);
         let events = events_of(&path, self.comparisons_before(plain));
@@ -41,7 +43,8 @@ impl Examination<'_> {
         self.lab.explorer.begin(&path);
         let (mut describer, mut solutions) = (Describer::default(), Vec::new());
         for goal in turns.iter().rev().take(MOST_SOLUTIONS) {
-            let Some(branch) = Branch::at(&path, program, goal.event as usize).filter(|_| !self.is_late()) else {
+            let Some(branch) = Branch::at(&path, program, goal.event as usize).filter(|_| self.time_left() > spare)
+            else {
                 continue;
             };
             let Some(input) = self.lab.explorer.solve(&path, program, goal, Budget::CHEAP).inputs.into_iter().next()
@@ -60,7 +63,7 @@ impl Examination<'_> {
             return Ok(Some(Explanation { detail, ..taken }));
         }
         for (mut input, site, condition) in solutions {
-            if self.is_late() {
+            if self.time_left() <= spare {
                 break;
             }
             if has_checksum {

@@ -107,9 +107,14 @@ fn page(inspection: &Inspection, arguments: &Arguments, deadline: Instant) -> an
         let bytes = unmaze_case::read_at_most(path, MAX_INPUT_BYTES).ok()?;
         Some(FindingInput { stored_length: bytes.len(), bytes })
     };
-    let inputs: Vec<_> = status.findings.iter().map(read).collect();
+    let mut inputs: Vec<_> = status.findings.iter().map(read).collect();
     let (answer, files) = match inspection.inquire(&arguments.program, deadline)? {
         Ok(mut inquiry) => {
+            for (input, smaller) in inputs.iter_mut().zip(inquiry.shrink(&status.findings)) {
+                if let Some((input, smaller)) = input.as_mut().zip(smaller) {
+                    input.bytes = smaller;
+                }
+            }
             let (files, _) = inquiry.files();
             (inquiry.rank(BLOCKERS)?, files)
         }

@@ -44,9 +44,15 @@ fn hostile_text_stays_text() {
         assert!(document.contains(&format!("&lt;{tag}")), "<{tag}> is not shown in {document}");
     }
     assert!(!document.contains(['\u{1b}', '\u{202e}']));
-    for part in
-        ["SIGABRT in", "unmaze replay", "<svg", "class=\"ran\"", "class=\"unrun\"", "blocker 1: does not depend"]
-    {
+    for part in [
+        "SIGABRT in",
+        "1 byte, shrunk from 44",
+        "unmaze replay",
+        "<svg",
+        "class=\"ran\"",
+        "class=\"unrun\"",
+        "blocker 1: does not depend",
+    ] {
         assert!(document.contains(part), "no `{part}` in {document}");
     }
     for link in document.split("href=\"#").skip(1) {
