@@ -3,7 +3,11 @@
 //! The target becomes a *server* once it has started. It never runs an input itself, so the host
 //! can trust its messages. It forks *children* that do, and limits, reaps and replaces them.
 
-use crate::{invocation::Invocations, trace::TraceMemory};
+use crate::{
+    invocation::Invocations,
+    probing::{FEATURE_SLOTS, Feature, MAX_FEATURES, Probing, Waivers},
+    trace::TraceMemory,
+};
 
 /// Set for a target that should serve. It holds the path of the file that inputs are written to.
 pub const SERVE_VARIABLE: &core::ffi::CStr = c"__UNMAZE_SERVE";
@@ -65,6 +69,8 @@ pub struct Request {
     /// replaces it, with random choices from `seed`. One that it gives nothing for is rejected.
     pub mutant_bytes: u32,
     pub seed: u32,
+    /// What the probing body does.
+    pub probing: Probing,
 }
 
 pub struct RequestFlags;
@@ -131,6 +137,8 @@ pub struct EntryResult {
     pub nanos: u32,
     /// Its hits end here in [`Shared::hits`], and start where the previous entry's end.
     pub hits_end: u32,
+    /// The same in [`Shared::features`].
+    pub features_end: u32,
 }
 
 /// An edge that ran: its index above its count, which takes the low eight bits.
@@ -246,6 +254,8 @@ impl ComparisonFlags {
     pub const SWITCH: u16 = 4;
     /// The operands are the encodings of floats.
     pub const FLOAT: u16 = 8;
+    /// It tests the order of signed numbers.
+    pub const SIGNED: u16 = 16;
 }
 
 /// The starts of two strings or blocks that the probing body compared or searched.
@@ -267,6 +277,7 @@ pub struct Progress {
     /// Not 0 once a harness's child has done its part of the batch, up to `current`.
     pub resting: u32,
     pub hits: u32,
+    pub features: u32,
     pub crashes: u32,
     pub number_comparisons: u32,
     pub text_comparisons: u32,
@@ -311,6 +322,10 @@ pub struct Shared {
     pub counters: Paged<[u8; MAX_EDGES]>,
     /// For each edge, the buckets that are no news.
     pub known: Paged<[u8; MAX_EDGES]>,
+    pub waivers: Waivers,
+    /// For each feature, the best score so far.
+    pub scores: [u8; FEATURE_SLOTS],
+    pub features: [Feature; MAX_FEATURES],
     pub hits: [Hit; MAX_HITS],
     pub input_bytes: [u8; MAX_BATCH_BYTES],
     pub trace: TraceMemory,

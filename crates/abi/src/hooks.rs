@@ -29,8 +29,14 @@ macro_rules! hooks {
 hooks! {
     /// (registration): an ELF object was loaded.
     Register = "register", "vp";
-    /// (site, bytes | flags << 16, left, right): see `NumberComparison`.
-    ProbeNumbers = "probe_numbers", "vpwqq";
+    /// (site, bytes | flags << 16, left, right, the function's return address): see `NumberComparison`.
+    ProbeNumbers = "probe_numbers", "vpwqqp";
+    /// The same before a test of two variables for equality. It gives the left operand to use.
+    ProbePair = "probe_pair", "qpwqqp";
+    /// (site, bytes, value, the number of cases followed by the cases in ascending order, return address)
+    ProbeSwitch = "probe_switch", "vpwqpp";
+    /// (address), before a load that may read a constant table.
+    ProbeLoad = "probe_load", "vp";
     /// (site, [`TextKind`], left, right, left limit, right limit)
     ProbeTexts = "probe_texts", "vpwppqq";
     /// (own identity, labels expected) gives the thread's [`Frame`], cleared if the caller did

@@ -34,12 +34,13 @@ pub mod invocation;
 pub mod link;
 pub mod number;
 pub mod op;
+pub mod probing;
 #[cfg(feature = "table")]
 pub mod table;
 pub mod trace;
 
 /// Raise it whenever a layout or a meaning in this crate changes.
-const REVISION: u32 = 5;
+const REVISION: u32 = 6;
 
 /// A program built for another version is refused. The sizes in it catch most changes by themselves.
 pub const VERSION: u32 = REVISION << 16

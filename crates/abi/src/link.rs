@@ -9,6 +9,8 @@ pub const TABLE_SECTION: &str = "__unmaze_table";
 /// A [`GlobalBounds`] for each array or structure with static storage. The runtime finds it by the
 /// section headers: GNU ld would keep every global if a symbol stood for the section's start.
 pub const GLOBALS_SECTION: &str = "__unmaze_globals";
+/// The sorted cases of switches, which the probing body hands to the runtime.
+pub const CASES_SECTION: &str = "__unmaze_cases";
 /// Each translation unit's bitcode before instrumentation, behind its length as eight bytes.
 pub const BITCODE_SECTION: &str = "__unmaze_bitcode";
 /// Present in an executable that has the runtime. It holds [`crate::VERSION`] as four bytes.
@@ -34,7 +36,7 @@ coded_enum! {
     pub enum Body {
         /// Counts edges.
         Fast,
-        /// Also logs the operands of comparisons.
+        /// Also shows the runtime what it compares, and which tables it reads.
         Probing,
         /// Also labels the values that depend on the input.
         Traced,

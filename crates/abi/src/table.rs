@@ -95,6 +95,8 @@ pub struct Site {
     pub position: Position,
     /// Whether the traced body can merge the paths from here.
     pub merged: Option<Merged>,
+    /// In a harness, the first offset and the end of the only input bytes that decide it, if they are fixed.
+    pub reads: Option<(u32, u32)>,
 }
 
 /// Why a region qualified for merging, and its results: values, and stores to places that are

@@ -1,6 +1,7 @@
 //! Admission: an input that showed news is run again, and enters the corpus for what it shows every time.
 
 use crate::{
+    Technique,
     corpus::{Entry, Observation, Origin, first_difference},
     error::Halt,
     phases::Phase,
@@ -13,6 +14,7 @@ use std::{
     time::Duration,
 };
 use unmaze_abi::control::Hit;
+use unmaze_mutate::Patch;
 use unmaze_runner::Limits;
 use unmaze_search::{Coverage, EntryIndex};
 use unmaze_store::{InputId, InputRecord};
@@ -115,6 +117,10 @@ impl Worker<'_> {
         let (campaign, parent) = (self.campaign, origin.parent.as_deref());
         let bytes = Box::from(input);
         let focus = origin.focus.or_else(|| parent.map(|parent| first_difference(&parent.bytes, input)));
+        let inherited_layout = parent.map(|parent| parent.layout().inherited(&parent.bytes, input)).unwrap_or_default();
+        let is_solved = (origin.technique.is_solving() || origin.technique == Technique::Compare)
+            && campaign.config.uses(Technique::Patches);
+        let patch = parent.filter(|_| is_solved).and_then(|parent| Patch::between(&parent.bytes, input));
         let entry = campaign.change(|corpus| {
             let novelty = Some(campaign.coverage.novelty(&run.hits)).filter(|novelty| !novelty.hits.is_empty())?;
             campaign.coverage.add(&mut corpus.log, &run.hits);
@@ -128,10 +134,16 @@ impl Worker<'_> {
                 focus,
                 duration: run.duration,
                 novelty,
-                standing: corpus.favourites.enter(&campaign.coverage, &run.hits, input.len(), run.duration),
+                standing: corpus.favourites.enter(&campaign.coverage, &run.hits, input.len(), run.duration, |edge| {
+                    self.outlook.pull(edge) > 0.0
+                }),
                 trimmed: OnceLock::new(),
                 hints: OnceLock::new(),
+                layout: OnceLock::new(),
+                inherited_layout,
+                patch,
                 is_traced: false.into(),
+                is_probed: false.into(),
                 inherited_hints: parent.map(|parent| parent.hints().clone()).unwrap_or_default(),
             });
             corpus.entries.push(entry.clone());
@@ -143,6 +155,7 @@ impl Worker<'_> {
             }
             Some(entry)
         })?;
+        self.note_targets(input, &run.hits);
         campaign.seen.propose(input, self.proposer());
         if origin.stored_as.is_none() {
             self.credit(&entry, parent);

@@ -1,8 +1,9 @@
 //! What the workers of a campaign share.
 
 use crate::{
-    CampaignError, Config, QueryDump, corpus::Corpus, denylist::Denylist, figures, findings::Registry,
-    loading::Loading, query_queue::QueryQueue, seen::Seen, solving::Witness,
+    CampaignError, Config, QueryDump, corpus::Corpus, denylist::Denylist, featuring::Pools, figures,
+    findings::Registry, loading::Loading, outlook::Lookout, query_queue::QueryQueue, seen::Seen, solving::Witness,
+    targets::Targets,
 };
 use std::{
     sync::{
@@ -11,9 +12,9 @@ use std::{
     },
     time::{Duration, Instant},
 };
-use unmaze_program::{Program, Symbolizer};
+use unmaze_program::{Graph, Program, Symbolizer};
 use unmaze_runner::{Limits, Stop, Target};
-use unmaze_search::{Coverage, Frontier, Tried};
+use unmaze_search::{Coverage, Frontier, PrefixGraph, Tried};
 use unmaze_solver::Statistics;
 use unmaze_store::Telemetry;
 
@@ -34,7 +35,13 @@ pub(crate) struct Campaign {
     /// Grows with each change to `corpus`, so that a worker takes the lock only when there is news.
     pub version: AtomicU64,
     pub seen: Seen,
+    pub pools: Pools,
     pub frontier: Mutex<Frontier<Witness>>,
+    pub prefixes: Mutex<PrefixGraph>,
+    pub targets: Targets,
+    /// The program's graph once it is needed, with the number of edges that it was built for.
+    pub graph: Mutex<Option<(usize, Arc<Graph>)>>,
+    pub lookout: Mutex<Lookout>,
     pub queries: Mutex<QueryQueue>,
     pub dump: Option<QueryDump>,
     pub answers: crate::surveying::Answers,
@@ -103,6 +110,10 @@ impl Campaign {
         telemetry.edges = floor(telemetry.edges).max(corpus.log.covered_edges() as u64);
         telemetry.varying_edges = corpus.log.masked_edges() as u64;
         telemetry.depth = telemetry.depth.max(corpus.depth.into());
+        if self.config.is_directed() {
+            telemetry.targets = lock(&self.targets.records).clone();
+        }
+        self.pools.count_into(&mut telemetry.events);
         telemetry
     }
 }

@@ -1,6 +1,6 @@
 //! A slice of compare-and-replace: probes one entry, mines its operands, and tries the replacements.
 
-use crate::{Technique, campaign::Campaign, corpus::Entry, error::Halt, worker::Worker};
+use crate::{Technique, campaign::Campaign, corpus::Entry, error::Halt, featuring::PROBING_SLOWDOWN, worker::Worker};
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 use unmaze_abi::control::Hit;
 use unmaze_mutate::{Probe, Replacements, Sites, colourise};
@@ -17,8 +17,6 @@ const TIME_PER_NEW_EDGE: Duration = Duration::from_millis(50);
 const MOST_COUNTED_EDGES: u32 = 12;
 const LEAST_RUNS: usize = 24;
 const MAX_MINED_TOKENS: usize = 4096;
-/// How many times slower than the fast body the probing body may be.
-const PROBING_SLOWDOWN: u32 = 4;
 
 impl Sites for Campaign {
     fn cases(&self, site: u32) -> &[u64] {
@@ -49,9 +47,12 @@ fn most_leads(entry: &Entry) -> usize {
 
 impl Worker<'_> {
     pub fn compare(&mut self) -> Result<(), Halt> {
-        let Some(entry) = self.to_probe.pop().map(|index| self.entries[index.0 as usize].clone()) else {
-            return Ok(());
-        };
+        let mut waiting = std::iter::from_fn(|| self.to_probe.pop()).map(|index| &self.entries[index.0 as usize]);
+        let entry = waiting.find(|entry| entry.claim_probe()).cloned();
+        entry.map_or(Ok(()), |entry| self.compare_entry(entry))
+    }
+
+    pub fn compare_entry(&mut self, entry: Arc<Entry>) -> Result<(), Halt> {
         let campaign = self.campaign;
         self.runner.invoke(&entry.invocation);
         let comparisons = self.probe(&entry.bytes, entry.duration)?;

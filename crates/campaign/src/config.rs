@@ -18,6 +18,9 @@ pub struct Config {
     pub seeds: Vec<PathBuf>,
     /// Files, files with `@LEVEL` after their name, and folders with a token in each file.
     pub dictionaries: Vec<PathBuf>,
+    /// What a directed run aims at: places, and the files of patches.
+    pub reach: Vec<String>,
+    pub reach_diffs: Vec<PathBuf>,
     pub jobs: usize,
     pub seed: u64,
     /// Those that are switched on.
@@ -32,6 +35,7 @@ pub struct Config {
     /// A budget of executions.
     pub runs: Option<u64>,
     pub stop_on_crash: bool,
+    pub stop_on_reach: bool,
 
     /// The limits on one execution.
     pub timeout: Duration,
@@ -49,7 +53,12 @@ impl Config {
     pub(crate) fn uses(&self, technique: Technique) -> bool {
         self.techniques.contains(&technique)
             && (technique != Technique::Vary || self.varied.is_any())
+            && (technique != Technique::Reach || self.is_directed())
             && technique.part_of().is_none_or(|whole| self.uses(whole))
+    }
+
+    pub(crate) fn is_directed(&self) -> bool {
+        !self.reach.is_empty() || !self.reach_diffs.is_empty()
     }
 
     pub(crate) fn is_confined(&self) -> bool {

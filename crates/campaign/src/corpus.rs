@@ -11,7 +11,7 @@ use std::{
 };
 use unmaze_abi::control::Hit;
 use unmaze_case::Invocation;
-use unmaze_mutate::{Hints, Trimmed};
+use unmaze_mutate::{Hints, Layout, Parent, Patch, Trimmed};
 use unmaze_search::{CoverageLog, EntryIndex, Favourites, Novelty, Standing};
 use unmaze_store::InputId;
 
@@ -38,7 +38,13 @@ pub(crate) struct Entry {
     /// What it compares, once it has been probed. Until then its parent's hints serve.
     pub hints: OnceLock<Arc<Hints>>,
     pub inherited_hints: Arc<Hints>,
+    /// Its sizes, once it has been studied. Until then what is left of its parent's serves.
+    pub layout: OnceLock<Layout>,
+    pub inherited_layout: Layout,
+    /// What a solver changed to make it.
+    pub patch: Option<Patch>,
     pub is_traced: AtomicBool,
+    pub is_probed: AtomicBool,
 }
 
 impl Entry {
@@ -52,8 +58,28 @@ impl Entry {
         !self.is_traced.swap(true, Ordering::Relaxed)
     }
 
+    /// Whether the caller is the first to want its comparisons.
+    pub fn claim_probe(&self) -> bool {
+        !self.is_probed.swap(true, Ordering::Relaxed)
+    }
+
     pub fn hints(&self) -> &Arc<Hints> {
         self.hints.get().unwrap_or(&self.inherited_hints)
+    }
+
+    pub fn layout(&self) -> &Layout {
+        self.layout.get().unwrap_or(&self.inherited_layout)
+    }
+
+    /// It or its trimmed copy, to be mutated. `anywhere` gives a focus below a limit, if it has none.
+    pub fn as_parent(&self, is_trimmed: bool, anywhere: impl FnOnce(usize) -> usize) -> Parent<'_> {
+        let whole =
+            Parent { layout: self.layout(), patch: self.patch.as_ref(), ..Parent::new(&self.bytes, 0, self.hints()) };
+        let (parent, focus) = match self.trimmed.get().filter(|_| is_trimmed) {
+            Some(trimmed) => (Parent::new(&trimmed.bytes, 0, self.hints()), self.focus.and(Some(trimmed.focus))),
+            None => (whole, self.focus),
+        };
+        Parent { focus: focus.unwrap_or_else(|| anywhere(parent.bytes.len() + 1)), ..parent }
     }
 }
 

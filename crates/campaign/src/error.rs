@@ -36,6 +36,12 @@ pub enum CampaignError {
         "{0} is a harness, which has no arguments or environment of its own to vary; leave --vary out, or build the program with its own main"
     )]
     NothingToVary(PathBuf),
+    #[error("cannot aim at that: {0}")]
+    Place(#[from] unmaze_program::PlaceError),
+    #[error("cannot read the patch {0}: {1}")]
+    Patch(PathBuf, crate::diff::DiffError),
+    #[error("there are {0} targets, and a run can have {1}; give a smaller patch")]
+    TooManyTargets(usize, usize),
     #[error("a worker failed, which is a bug in unmaze; all that was found is kept, and the same command resumes")]
     Panic,
     #[error("cannot start a worker: {0}; ask for fewer --jobs")]

@@ -139,6 +139,7 @@ impl Worker<'_> {
         let campaign = self.campaign;
         self.count_executions(1);
         let run = self.runner.diagnose(input, &campaign.limits(campaign.config.long_timeout()))?;
+        self.note_targets(input, &run.hits);
         if matches!(run.outcome, Outcome::TimedOut | Outcome::OutOfMemory) {
             campaign.add_modules()?;
             lock(&campaign.findings).stalled_edges.extend(run.hits.iter().map(|hit| hit.edge()));

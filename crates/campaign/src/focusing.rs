@@ -10,8 +10,9 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     ops::Range,
 };
-use unmaze_abi::trace::MAX_FOCUS_RANGES;
+use unmaze_abi::{control::Hit, trace::MAX_FOCUS_RANGES};
 use unmaze_concolic::{Recording, dependence, goals};
+use unmaze_program::{EdgeIndex, EdgeRole};
 
 /// The traces of one survey, and the bytes that one of them labels.
 const MOST_PASSES: usize = 24;
@@ -88,15 +89,33 @@ fn ranges(offsets: impl IntoIterator<Item = usize>) -> Vec<Range<u32>> {
 
 impl Worker<'_> {
     /// Plans the survey of a job whose trace was cut short.
-    pub fn plan_survey(&mut self, job: &Job, recording: &Recording) {
+    pub fn plan_survey(&mut self, job: &Job, recording: &Recording, hits: &[Hit]) {
         let mut known = FxHashSet::default();
         goals::each(recording, &self.campaign.program, |goal| _ = known.insert(goal.key));
         let (job, is_left) = (Job { first_event: 0, ..job.clone() }, vec![true; job.input().len()]);
+        let found = self.goals_with_fixed_bytes(hits, &known);
+        self.tally.events.add("focus_goals_foreseen", found.len());
+        known.extend(found.keys());
+        let foreseen = Survey { job: job.clone(), is_left: Vec::new(), known: FxHashSet::default(), found, passes: 0 };
+        self.jobs.focused.extend(foreseen.into_jobs());
         let mut survey = Survey { job, is_left, known, found: BTreeMap::new(), passes: 0 };
         survey.drop_dear_bytes(recording);
         let surveys = &mut self.jobs.surveys;
         surveys.drain(..(surveys.len() + 1).saturating_sub(MOST_SURVEYS));
         surveys.push(survey);
+    }
+
+    /// The open sides beside `hits` whose bytes the compiler has told, so that they need no survey.
+    fn goals_with_fixed_bytes(&self, hits: &[Hit], known: &FxHashSet<u64>) -> BTreeMap<u64, BTreeSet<usize>> {
+        let (campaign, mut found) = (self.campaign, BTreeMap::new());
+        for edge in hits.iter().filter_map(|hit| campaign.program.edge(EdgeIndex(hit.edge()))) {
+            let EdgeRole::Side { site, .. } = edge.role else { continue };
+            let Some(bytes) = site.record().reads.map(|(start, end)| start as usize..end as usize) else { continue };
+            let sides = (0..site.sides()).map(|side| site.edge(side).0).filter(|&it| campaign.coverage.known(it) == 0);
+            let keys = sides.map(u64::from).filter(|key| !known.contains(key) && bytes.len() <= MOST_SHARED_BYTES);
+            found.extend(keys.map(|key| (key, bytes.clone().collect())));
+        }
+        found
     }
 
     /// A slice of `focus`: one focused trace, or one pass of the newest survey.

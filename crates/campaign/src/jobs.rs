@@ -7,10 +7,38 @@ use crate::{
     sampling::Solved,
 };
 use std::{collections::VecDeque, ops::Range, sync::Arc};
+use unmaze_concolic::Goal;
 
 /// The pool holds this many bytes, counting this much more for each input.
 const POOL_BYTES: usize = 16 << 20;
 const JOB_OVERHEAD_BYTES: usize = 1 << 10;
+
+/// When a goal on a covered side counts as one that has been solved before.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Sameness {
+    /// Always.
+    OpenOnly,
+    /// Under the same callers, and in the same bucket of visits.
+    Context,
+    /// After the same sides, in any order.
+    Path,
+    /// After the same last side.
+    Pair,
+    /// In the same round of its loop.
+    Round,
+}
+
+impl Sameness {
+    pub fn key(self, goal: &Goal) -> Option<u64> {
+        match self {
+            Self::OpenOnly => None,
+            Self::Context => Some(goal.key_in_context()),
+            Self::Path => Some(goal.key_on_path()),
+            Self::Pair => Some(goal.key_in_pair()),
+            Self::Round => Some(goal.key_in_round()),
+        }
+    }
+}
 
 /// An input to trace.
 #[derive(Clone)]
@@ -27,11 +55,20 @@ pub(crate) struct Job {
     pub is_merged: bool,
     /// The only bytes that its trace labels, if there are any.
     pub focus: Arc<[Range<u32>]>,
+    pub sameness: Sameness,
 }
 
 impl Job {
     pub fn of(entry: Arc<Entry>, first_event: u32) -> Self {
-        Self { entry, solution: None, first_event, is_long: false, is_merged: false, focus: Arc::default() }
+        Self {
+            entry,
+            solution: None,
+            first_event,
+            is_long: false,
+            is_merged: false,
+            focus: Arc::default(),
+            sameness: Sameness::Context,
+        }
     }
 
     /// Whether its events are numbered as in a plain trace of its input.
@@ -54,6 +91,10 @@ pub(crate) struct Jobs {
     pub pool: Pool,
     /// The entries that `paths` has yet to start from.
     pub to_vary: Backlog,
+    /// What it goes on with when those run dry: the entries once more for each, and the winners of features.
+    pub to_pair: Backlog,
+    pub to_count: Backlog,
+    pub winners: Pool,
     pub to_merge: Backlog,
     pub retrying: Retrying,
     pub surveys: Vec<Survey>,
@@ -66,8 +107,25 @@ impl Jobs {
         self.to_trace.push(entry);
         self.to_vary.push(entry);
         if entry.novelty.edges > 0 {
-            self.to_merge.push(entry);
+            [&mut self.to_merge, &mut self.to_pair, &mut self.to_count].into_iter().for_each(|it| it.push(entry));
         }
+    }
+
+    pub fn has_variant(&self) -> bool {
+        let has_entry = [&self.to_vary, &self.to_pair, &self.to_count].iter().any(|backlog| !backlog.is_empty());
+        has_entry || !self.pool.is_empty() || !self.winners.is_empty()
+    }
+
+    /// The next job of `paths`.
+    pub fn next_variant(&mut self, entries: &[Arc<Entry>]) -> Option<Job> {
+        let from = |backlog: &mut Backlog, sameness| {
+            Some(Job { sameness, ..Job::of(entries[backlog.pop()?.0 as usize].clone(), 0) })
+        };
+        (self.pool.take().map(|job| Job { sameness: Sameness::Path, ..job }))
+            .or_else(|| from(&mut self.to_vary, Sameness::Path))
+            .or_else(|| from(&mut self.to_pair, Sameness::Pair))
+            .or_else(|| from(&mut self.to_count, Sameness::Round))
+            .or_else(|| self.winners.take())
     }
 }
 

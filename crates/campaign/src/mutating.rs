@@ -2,7 +2,7 @@
 
 use crate::{
     Technique,
-    corpus::{Entry, Origin, first_difference},
+    corpus::{Origin, first_difference},
     error::Halt,
     running::Results,
     worker::Worker,
@@ -13,7 +13,7 @@ use std::{
 };
 use unmaze_mutate::{Hints, Parent, Recipe, Shelf};
 use unmaze_runner::Batch;
-use unmaze_search::EntryIndex;
+use unmaze_search::{EntryIndex, Schedule};
 
 /// How long a batch should take. A longer one would delay the use of what it finds.
 const BATCH_TIME: Duration = Duration::from_millis(3);
@@ -21,9 +21,18 @@ const BATCH_TIME: Duration = Duration::from_millis(3);
 const BATCH_BYTES: usize = 256 << 10;
 /// On one turn in this many, an entry is mutated as it was admitted though it has a trimmed copy.
 const WHOLE_TURNS: usize = 4;
+const WHOLE_TURNS_IF_LAID_OUT: usize = 2;
 /// Replacing a process is taken to cost as much as handing this many inputs to it.
 const FAULT_OVERHEAD: f64 = 200.0;
 const STAND_IN_MUTANTS: usize = 16;
+
+/// The entries that a slice draws its parents from.
+#[derive(Clone, Copy)]
+pub(crate) enum Parents {
+    All,
+    /// Those that take a route to a target.
+    OnRoutes,
+}
 
 /// A run of mutants with one parent.
 struct Turn {
@@ -40,55 +49,54 @@ fn technique_of(recipe: Recipe) -> Technique {
     }
 }
 
-fn bytes_of(entry: &Entry, is_trimmed: bool) -> (&[u8], Option<usize>) {
-    match entry.trimmed.get().filter(|_| is_trimmed) {
-        Some(trimmed) => (&trimmed.bytes, entry.focus.and(Some(trimmed.focus))),
-        None => (&entry.bytes, entry.focus),
-    }
-}
-
 impl Worker<'_> {
-    pub fn mutate(&mut self) -> Result<(), Halt> {
+    fn schedule_of(&mut self, parents: Parents) -> &mut Schedule {
+        match parents {
+            Parents::All => &mut self.schedule,
+            Parents::OnRoutes => &mut self.direction.schedule,
+        }
+    }
+
+    pub fn mutate(&mut self, parents: Parents) -> Result<(), Halt> {
         if self.entries.is_empty() {
             return self.mutate_stand_in();
         }
         let (started, measured) = (self.clock.now(), Instant::now());
         let mut batch = std::mem::take(&mut self.batch);
-        let (turns, recipes) = self.make_mutants(&mut batch);
+        let (turns, recipes) = self.make_mutants(parents, &mut batch);
         let slowest = turns.iter().map(|turn| self.entries[turn.entry.0 as usize].duration).max().unwrap_or_default();
         let results = self.run_for_news(&batch, self.short_timeout(slowest), BATCH_TIME * 4)?;
-        self.charge_turns(&turns, &results, self.clock.now() - started);
+        self.charge_turns(parents, &turns, &results, self.clock.now() - started);
         self.count_mutants(&recipes[..results.costs.len()], measured.elapsed());
 
         let turn_of = |index: usize| &turns[turns.partition_point(|turn| turn.mutants.end <= index)];
         let origin = |index: usize| {
             let (turn, technique) = (turn_of(index), technique_of(recipes[index]));
             let parent = &self.entries[turn.entry.0 as usize];
-            let focus = Some(first_difference(bytes_of(parent, turn.is_trimmed).0, batch.get(index)));
+            let focus = Some(first_difference(parent.as_parent(turn.is_trimmed, |_| 0).bytes, batch.get(index)));
             (index, Origin { focus, ..Origin::new(technique, Some(parent)) })
         };
         let origins: Vec<_> = results.notables.iter().map(|notable| origin(notable.index)).collect();
         let origin = |index| origins[origins.partition_point(|(other, _)| *other < index)].1.clone();
         for (index, entry) in self.settle(&batch, results, origin)? {
             self.havoc.reward(recipes[index], entry.gain());
-            self.schedule.reward(turn_of(index).entry, entry.gain());
+            self.schedule_of(parents).reward(turn_of(index).entry, entry.gain());
         }
         self.batch = batch;
         Ok(())
     }
 
-    fn make_mutants(&mut self, batch: &mut Batch) -> (Vec<Turn>, Vec<Recipe>) {
+    fn make_mutants(&mut self, parents: Parents, batch: &mut Batch) -> (Vec<Turn>, Vec<Recipe>) {
         let (mut turns, mut recipes) = (Vec::new(), Vec::with_capacity(1024));
         let (mut planned, mut bytes_made, runs_left) = (Duration::ZERO, 0, self.campaign.runs_left().max(1));
         let mut has_room = true;
         batch.clear();
         while has_room && planned < BATCH_TIME {
-            let Some((index, count, time)) = self.schedule.next_turn() else { break };
+            let Some((index, count, time)) = self.schedule_of(parents).next_turn() else { break };
             let entry = &self.entries[index.0 as usize];
-            let is_trimmed = entry.trimmed.get().is_some() && !self.random.one_in(WHOLE_TURNS);
-            let (bytes, focus) = bytes_of(entry, is_trimmed);
-            let focus = focus.unwrap_or_else(|| self.random.below(bytes.len() + 1));
-            let (parent, first) = (Parent { bytes, focus, hints: entry.hints() }, recipes.len());
+            let whole_turns = if entry.layout().is_empty() { WHOLE_TURNS } else { WHOLE_TURNS_IF_LAID_OUT };
+            let is_trimmed = entry.trimmed.get().is_some() && !self.random.one_in(whole_turns);
+            let (parent, first) = (entry.as_parent(is_trimmed, |limit| self.random.below(limit)), recipes.len());
             while has_room && recipes.len() < first + count {
                 let (mutant, recipe) = self.havoc.mutate(parent);
                 let fits = batch.push(mutant);
@@ -104,7 +112,7 @@ impl Worker<'_> {
     }
 
     /// Charges each parent the time of its mutants, and their part of what the batch took besides.
-    fn charge_turns(&mut self, turns: &[Turn], results: &Results, elapsed: Duration) {
+    fn charge_turns(&mut self, parents: Parents, turns: &[Turn], results: &Results, elapsed: Duration) {
         let sum = |costs: &[(Duration, bool)]| {
             costs.iter().fold((Duration::ZERO, 0.0), |(time, load), &(duration, is_fault)| {
                 (time + self.clock.execution(duration), load + if is_fault { FAULT_OVERHEAD } else { 1.0 })
@@ -115,12 +123,20 @@ impl Worker<'_> {
         let overhead = elapsed.saturating_sub(sums.iter().map(|sum| sum.0).sum());
         let total_load: f64 = sums.iter().map(|sum| sum.1).sum();
         for (turn, (time, load)) in turns.iter().zip(sums).filter(|(_, (_, load))| *load > 0.0) {
-            self.schedule.charge(turn.entry, ran(turn).len(), time + overhead.mul_f64(load / total_load));
+            self.schedule_of(parents).charge(turn.entry, ran(turn).len(), time + overhead.mul_f64(load / total_load));
         }
     }
 
     /// A mutant with a mined token counts, with its part of the time, for the technique that mined it.
     fn count_mutants(&mut self, recipes: &[Recipe], elapsed: Duration) {
+        let count = |is_counted: fn(&Recipe) -> bool| recipes.iter().filter(|recipe| is_counted(recipe)).count();
+        for (name, count) in
+            [("sizes_repaired", count(|it| it.is_repaired)), ("patches_protected", count(|it| it.is_protected))]
+        {
+            if count > 0 {
+                self.tally.events.add(name, count);
+            }
+        }
         let each = elapsed.as_secs_f64() / recipes.len().max(1) as f64;
         for technique in [Technique::Mutate, Technique::Dictionary, Technique::Strings] {
             let count = recipes.iter().filter(|&&recipe| technique_of(recipe) == technique).count();
@@ -132,7 +148,8 @@ impl Worker<'_> {
 
     /// While every input so far has crashed, hung or been rejected, searches for one that does not.
     fn mutate_stand_in(&mut self) -> Result<(), Halt> {
-        let parent = Parent { bytes: &self.stand_in, focus: 0, hints: &Hints::default() };
+        let hints = Hints::default();
+        let parent = Parent::new(&self.stand_in, 0, &hints);
         let count = STAND_IN_MUTANTS.min(self.campaign.runs_left().max(1));
         let mutants: Vec<_> = (0..count).map(|_| self.havoc.mutate(parent).0.to_vec()).collect();
         let (batch, timeout) = (self.fill_batch(&mutants), self.campaign.config.timeout);

@@ -75,7 +75,10 @@ impl Worker<'_> {
     /// Brings the tally up to this moment.
     pub fn count_time(&mut self) {
         let (now, runner, watch) = (Instant::now(), &self.runner, &mut self.stopwatch);
-        let in_runner = [runner.time_in(Body::Fast) + runner.time_in(Body::Probing), runner.time_in(Body::Traced)];
+        let in_runner = [
+            runner.time_in(Body::Fast) + runner.time_in(Body::Probing) + self.waivers.running_time(),
+            runner.time_in(Body::Traced),
+        ];
         let (elapsed, [run, trace]) =
             (now - watch.since, [0, 1].map(|it| in_runner[it].saturating_sub(watch.in_runner[it])));
         (watch.since, watch.in_runner) = (now, in_runner);

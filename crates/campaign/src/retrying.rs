@@ -135,7 +135,7 @@ impl Worker<'_> {
         self.find_regions(job, &recording, &mut proposals);
         let attempt = match self.run_solutions(Technique::Retry, job, &trace.hits, proposals)? {
             reached if reached.contains(&goal.key) => Attempt::Reached,
-            _ if stays_hard => Attempt::TooHard(lease.witness.clone()),
+            _ if stays_hard => Attempt::TooHard(lease.witness.clone(), 0),
             _ => Attempt::Missed,
         };
         lock(&campaign.frontier).settle(lease.key, attempt);

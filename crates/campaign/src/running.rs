@@ -8,7 +8,7 @@ use crate::{
 };
 use std::{sync::Arc, time::Duration};
 use unmaze_abi::control::Hit;
-use unmaze_runner::{Batch, Limits, Outcome, Report};
+use unmaze_runner::{Batch, Executions, Limits, Outcome, Report};
 
 /// A candidate may take this many times as long as its parent, and at least the floor, before it
 /// is set aside as a suspect. The floor is higher where each input has a process.
@@ -35,6 +35,22 @@ pub(crate) struct Results {
     pub costs: Vec<(Duration, bool)>,
     pub notables: Vec<Notable>,
     pub timeout: Duration,
+    /// Whether checksums were waived, so that nothing in it is real yet.
+    pub is_waived: bool,
+}
+
+impl Results {
+    pub fn of(executions: &Executions, timeout: Duration) -> Self {
+        let (mut costs, mut notables) = (Vec::with_capacity(executions.len()), Vec::new());
+        for (index, execution) in executions.iter().enumerate() {
+            let is_fault = !execution.outcome.is_normal() && !matches!(execution.outcome, Outcome::Rejected);
+            costs.push((execution.duration, is_fault));
+            if is_fault || (!execution.hits.is_empty() && execution.outcome.is_normal()) {
+                notables.push(Notable { index, outcome: execution.outcome.clone(), news: execution.hits.to_vec() });
+            }
+        }
+        Self { costs, notables, timeout, is_waived: false }
+    }
 }
 
 /// What became of a list of candidates.
@@ -103,22 +119,18 @@ impl Worker<'_> {
     /// Runs a batch, or as much of it as `time` allows.
     pub fn run_for_news(&mut self, batch: &Batch, timeout: Duration, time: Duration) -> Result<Results, Halt> {
         self.catch_up()?;
-        let time = if self.clock.is_counted() { UNHURRIED } else { time };
-        let executions = self.runner.run(batch, Report::News, &self.campaign.limits(timeout), time)?;
-        let mut results = Results { costs: Vec::with_capacity(executions.len()), notables: Vec::new(), timeout };
-        for (index, execution) in executions.iter().enumerate() {
-            let is_fault = !execution.outcome.is_normal() && !matches!(execution.outcome, Outcome::Rejected);
-            results.costs.push((execution.duration, is_fault));
-            if is_fault || (!execution.hits.is_empty() && execution.outcome.is_normal()) {
-                results.notables.push(Notable {
-                    index,
-                    outcome: execution.outcome.clone(),
-                    news: execution.hits.to_vec(),
-                });
-            }
-        }
-        self.count_executions(results.costs.len());
-        Ok(results)
+        let (time, is_waived) = (self.batch_time(time), self.should_waive());
+        let executions = match is_waived {
+            true => self.run_waived(batch, Report::News, timeout, time)?,
+            false => self.runner.run(batch, Report::News, &self.campaign.limits(timeout), time)?,
+        };
+        self.count_executions(executions.len());
+        Ok(Results { is_waived, ..Results::of(&executions, timeout) })
+    }
+
+    /// How long a batch may go on. A repeatable campaign always runs all of it.
+    pub fn batch_time(&self, wanted: Duration) -> Duration {
+        if self.clock.is_counted() { UNHURRIED } else { wanted }
     }
 
     /// Deals with all that was notable in a batch, and returns what it admitted, with its place in the batch.
@@ -129,15 +141,19 @@ impl Worker<'_> {
         origin: impl Fn(usize) -> Origin,
     ) -> Result<Vec<(usize, Arc<Entry>)>, Halt> {
         let (mut admitted, usual) = (Vec::new(), self.runner.invocation().clone());
-        for Notable { index, outcome, news } in results.notables {
+        for notable in &results.notables {
+            let Notable { index, ref outcome, ref news } = *notable;
             let input = batch.get(index);
             self.runner.invoke(batch.invocation(index).unwrap_or(&usual));
-            if outcome.is_normal() {
+            if results.is_waived {
+                admitted
+                    .extend(self.settle_waived(input, notable, results.timeout, &origin(index))?.map(|it| (index, it)));
+            } else if outcome.is_normal() {
                 // The target now takes these hits for known, whatever becomes of the input.
                 self.known_is_due = Duration::ZERO;
-                admitted.extend(self.consider(input, &news, &origin(index))?.map(|entry| (index, entry)));
+                admitted.extend(self.consider(input, news, &origin(index))?.map(|entry| (index, entry)));
             } else {
-                self.handle_fault(input, &outcome, &news, results.timeout, &origin(index))?;
+                self.handle_fault(input, outcome, news, results.timeout, &origin(index))?;
             }
         }
         self.runner.invoke(&usual);
@@ -153,7 +169,7 @@ impl Worker<'_> {
         time: Duration,
     ) -> Result<Vec<Result<Observation, Outcome>>, Halt> {
         let batch = self.fill_batch(inputs);
-        let time = if self.clock.is_counted() { UNHURRIED } else { time };
+        let time = self.batch_time(time);
         let executions = self.runner.run(&batch, Report::AllHits, limits, time)?;
         let observations: Vec<_> = executions
             .iter()

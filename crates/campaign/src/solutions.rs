@@ -114,6 +114,9 @@ impl Worker<'_> {
 
     /// Repairs the solutions of open goals, while the budget lasts.
     fn repair_checksums(&mut self, job: &Job, proposals: &mut [Proposal]) -> Result<(), Halt> {
+        if self.waivers.has_sites() {
+            return self.repair_by_probes(job, proposals);
+        }
         let ((options, limits), mut left) = (self.trace_limits(job), MOST_REPAIR_TRACES);
         for proposal in proposals.iter_mut().filter(|proposal| proposal.is_open) {
             let (traces, is_changed) =
@@ -126,6 +129,16 @@ impl Worker<'_> {
             if left == 0 {
                 break;
             }
+        }
+        Ok(())
+    }
+
+    /// The same far more cheaply, once the tests of the checksums can be waived.
+    fn repair_by_probes(&mut self, job: &Job, proposals: &mut [Proposal]) -> Result<(), Halt> {
+        for proposal in proposals.iter_mut().filter(|proposal| proposal.is_open) {
+            let repaired = self.repair_sums(&proposal.input, self.short_timeout(job.entry.duration))?;
+            self.tally.events.add("checksums_repaired", repaired.is_some().into());
+            repaired.into_iter().for_each(|repaired| proposal.input = repaired);
         }
         Ok(())
     }

@@ -9,17 +9,17 @@ use crate::{
     Technique,
     campaign::{Campaign, lock},
     error::Halt,
-    jobs::Job,
+    jobs::{Job, Sameness},
     recording,
     solutions::Proposal,
     worker::Worker,
 };
 use rustc_hash::FxHashMap;
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 use unmaze_abi::trace::TraceFeatures;
 use unmaze_concolic::{Aim, Goal, Recording, Solution, goals};
 use unmaze_runner::{Limits, Outcome, Trace, TraceOptions};
-use unmaze_search::Attempt;
+use unmaze_search::{Acquaintance, Attempt};
 use unmaze_solver::{Budget, Verdict};
 
 /// The nodes of a first trace, and of a second one for an input that needs more.
@@ -79,7 +79,7 @@ impl Worker<'_> {
                 Technique::Focus => !jobs.surveys.is_empty() || !jobs.focused.is_empty(),
                 Technique::Sampling => !jobs.to_sample.is_empty(),
                 Technique::Merging => !jobs.to_merge.is_empty(),
-                _ => !jobs.pool.is_empty() || !jobs.to_vary.is_empty(),
+                _ => jobs.has_variant(),
             }
     }
 
@@ -95,11 +95,7 @@ impl Worker<'_> {
 
     /// A slice of `paths`.
     pub fn solve_next_variant(&mut self) -> Result<(), Halt> {
-        let job = self
-            .jobs
-            .pool
-            .take()
-            .or_else(|| Some(Job::of(self.entries[self.jobs.to_vary.pop()?.0 as usize].clone(), 0)));
+        let job = self.jobs.next_variant(&self.entries);
         job.map_or(Ok(()), |job| self.solve_path(Technique::Paths, &job))
     }
 
@@ -117,16 +113,13 @@ impl Worker<'_> {
             config.switches.trace_features | if job.is_merged { TraceFeatures::MERGING } else { 0 },
         );
         let options = TraceOptions {
-            max_nodes,
-            max_events: max_nodes / 4,
-            max_arena_bytes: max_nodes * 16,
-            features,
             focus: job.focus.to_vec(),
             denied_regions: if job.is_merged {
                 lock(&self.campaign.denylist).edges(&self.campaign.program)
             } else {
                 Vec::new()
             },
+            ..TraceOptions::with_nodes(max_nodes, features)
         };
         let timeout = (job.entry.duration * TRACE_SLOWDOWN).max(TRACE_FLOOR).min(config.long_timeout());
         (
@@ -152,13 +145,17 @@ impl Worker<'_> {
     pub fn solve_path(&mut self, technique: Technique, job: &Job) -> Result<(), Halt> {
         let (campaign, trace) = (self.campaign, self.trace(job)?);
         let recording = recording(job.input(), &trace);
-        if trace.is_truncated() && technique == Technique::Concolic && job.entry.novelty.edges > 0 {
+        if trace.is_truncated()
+            && technique == Technique::Concolic
+            && job.sameness == Sameness::Context
+            && job.entry.novelty.edges > 0
+        {
             self.jobs.long.push(Job { is_long: true, ..job.clone() });
             if campaign.config.uses(Technique::Focus) {
-                self.plan_survey(job, &recording);
+                self.plan_survey(job, &recording, &trace.hits);
             }
         }
-        let (goals, mut claimed) = self.choose_goals(technique, job, &recording);
+        let (goals, mut claimed) = self.choose_goals(job, &recording);
         if goals.is_empty() {
             return Ok(());
         }
@@ -187,25 +184,22 @@ impl Worker<'_> {
         let mut claimed: Vec<_> = claimed.into_iter().collect();
         // The frontier takes the newest first, and a goal early in the path has the smallest query.
         claimed.sort_by_key(|(key, progress)| std::cmp::Reverse((progress.too_hard.map(|goal| goal.event), *key)));
+        let attempt = |(key, progress): (u64, Progress)| match progress
+            .too_hard
+            .filter(|_| campaign.config.uses(Technique::Retry))
+        {
+            _ if reached.contains(&key) => (key, Attempt::Reached),
+            Some(goal) => (key, Attempt::TooHard(Witness { job: job.clone(), goal }, self.rank_of(&goal, &trace.hits))),
+            None => (key, Attempt::Missed),
+        };
+        let attempts: Vec<_> = claimed.into_iter().map(attempt).collect();
         let mut frontier = lock(&campaign.frontier);
-        for (key, progress) in claimed {
-            let attempt = match progress.too_hard.filter(|_| campaign.config.uses(Technique::Retry)) {
-                _ if reached.contains(&key) => Attempt::Reached,
-                Some(goal) => Attempt::TooHard(Witness { job: job.clone(), goal }),
-                None => Attempt::Missed,
-            };
-            frontier.settle(key, attempt);
-        }
+        attempts.into_iter().for_each(|(key, attempt)| frontier.settle(key, attempt));
         Ok(())
     }
 
     /// The goals to solve, in the order of their events, and the open ones among them, now claimed.
-    fn choose_goals(
-        &mut self,
-        technique: Technique,
-        job: &Job,
-        recording: &Recording,
-    ) -> (Vec<Goal>, FxHashMap<u64, Progress>) {
+    fn choose_goals(&mut self, job: &Job, recording: &Recording) -> (Vec<Goal>, FxHashMap<u64, Progress>) {
         let campaign = self.campaign;
         let (mut chosen, mut visits) = (Vec::new(), FxHashMap::<u64, u32>::default());
         let (mut seen, mut covered) = (0, 0);
@@ -223,19 +217,21 @@ impl Worker<'_> {
                     chosen.push(goal);
                 }
             } else if covered < MOST_COVERED_GOALS && goal.aim != Aim::Fault && job.is_plain() {
-                let key = if technique == Technique::Paths { goal.key_on_path() } else { goal.key_in_context() };
-                if campaign.tried.insert(key) {
+                if job.sameness.key(&goal).is_some_and(|key| campaign.tried.insert(key)) {
                     covered += 1;
                     chosen.push(goal);
                 }
             }
         });
         let (wanted, now) = (chosen.len(), campaign.age());
+        let forgiven = self.drop_repeats(job, &mut chosen, |goal| visits.contains_key(&goal.key));
+        let open: BTreeSet<u64> = chosen.iter().map(|goal| goal.key).filter(|key| visits.contains_key(key)).collect();
         let mut frontier = lock(&campaign.frontier);
-        let claimed: FxHashMap<u64, Progress> = visits
-            .keys()
-            .filter(|&&key| frontier.claim(key, now, now + CLAIM_TIME))
-            .map(|&key| (key, Progress::default()))
+        forgiven.into_iter().for_each(|key| frontier.forgive(key));
+        let claimed: FxHashMap<u64, Progress> = open
+            .into_iter()
+            .filter(|&key| frontier.claim(key, now, now + CLAIM_TIME))
+            .map(|key| (key, Progress::default()))
             .collect();
         drop(frontier);
         // A goal that has backed off still gets one try on each path that was made on purpose.
@@ -247,6 +243,31 @@ impl Worker<'_> {
         self.tally.funnel.add("skipped_for_budget", 0);
         self.tally.funnel.add("skipped_as_claimed", wanted - chosen.len());
         (chosen, claimed)
+    }
+
+    fn tells_prefixes(&self, job: &Job) -> bool {
+        job.focus.is_empty() && self.campaign.config.uses(Technique::Prefixes)
+    }
+
+    /// Drops the open goals that have been tried under their prefix. Returns the keys of those that
+    /// must not back off, since they have new callers or lie on a route to a target.
+    fn drop_repeats(&mut self, job: &Job, goals: &mut Vec<Goal>, is_open: impl Fn(&Goal) -> bool) -> Vec<u64> {
+        let (prefixes, before) = (self.tells_prefixes(job).then(|| lock(&self.campaign.prefixes)), goals.len());
+        let (mut forgiven, mut new_contexts) = (Vec::new(), 0);
+        goals.retain(|goal| {
+            let known = prefixes.as_ref().filter(|_| is_open(goal));
+            let acquaintance = known.map(|known| known.acquaintance(goal.key, goal.prefix, goal.context.into()));
+            let is_new = acquaintance == Some(Acquaintance::NewContext);
+            new_contexts += usize::from(is_new);
+            let is_on_route = is_open(goal) && goal.edge().is_some_and(|edge| self.outlook.pull(edge) > 0.0);
+            forgiven.extend((is_new || is_on_route).then_some(goal.key));
+            acquaintance != Some(Acquaintance::SamePrefix)
+        });
+        if prefixes.is_some() {
+            self.tally.part("prefixes").add("repeats_skipped", before - goals.len());
+            self.tally.part("prefixes").add("new_contexts", new_contexts);
+        }
+        forgiven
     }
 
     pub fn solve_goal(
@@ -263,6 +284,9 @@ impl Worker<'_> {
         self.tally.count_query(solution.verdict, !solution.inputs.is_empty());
         self.tally.count_parts(parts.without_stages(), "queried", 1);
         let (is_exact, is_open) = (solution.verdict == Verdict::Sat, is_open(self.campaign, goal));
+        if is_open && self.tells_prefixes(job) {
+            lock(&self.campaign.prefixes).note_try(goal.key, goal.prefix, goal.context.into());
+        }
         // With other bytes held still, a refutation says little of the goal.
         let is_telling = job.focus.is_empty() || solution.verdict != Verdict::Unsat;
         if let Some(edge) = goal.edge().filter(|_| is_open && is_telling) {

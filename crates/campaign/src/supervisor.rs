@@ -2,7 +2,7 @@
 
 use crate::{
     CampaignError, Config, QueryDump,
-    campaign::Campaign,
+    campaign::{Campaign, lock},
     corpus::{Corpus, Entry},
     denylist::Denylist,
     error::Halt,
@@ -11,6 +11,7 @@ use crate::{
     loading::Loading,
     query_queue::QueryQueue,
     surveying::Surveyor,
+    targets::Targets,
     worker::Worker,
 };
 use std::{
@@ -22,9 +23,10 @@ use std::{
     thread,
     time::{Duration, Instant},
 };
+use unmaze_case::Invocation;
 use unmaze_program::Program;
 use unmaze_runner::Target;
-use unmaze_store::{Finding, InputRecord, QueryChange, Session, Status, Store};
+use unmaze_store::{Finding, InputRecord, QueryChange, Session, Status, Store, TargetRecord};
 
 const COMMIT_PERIOD: Duration = Duration::from_secs(1);
 const MAX_WARNINGS: usize = 20;
@@ -37,6 +39,8 @@ pub enum Event<'a> {
     Progress(&'a Status),
     /// A finding is new, or its state has changed.
     Finding(&'a Finding, &'a Session),
+    /// An input is the first to reach a target.
+    Reached(&'a TargetRecord),
     Warning(&'a str),
 }
 
@@ -47,6 +51,8 @@ pub(crate) enum Message {
     Found(Box<Finding>, Vec<u8>),
     /// The stored findings have been checked against this build.
     Build(String),
+    /// The number of a target, and the first input to reach it.
+    Reached(usize, Vec<u8>, Invocation),
     Queries(Vec<QueryChange>),
     Warning(String),
     Failed(CampaignError),
@@ -90,6 +96,8 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
     let mut seeds = inputs::seeds(&config.seeds, &config.out)?;
     let tokens = config.dictionaries.iter().map(|name| inputs::tokens(name)).collect::<Result<Vec<_>, _>>()?.concat();
 
+    let warn = |warning| drop(sender.send(Message::Warning(warning)));
+    let targets = Targets::find(&config, &target, &program, warn)?;
     let dump = config.dump_queries.as_deref().map(QueryDump::open).transpose()?;
 
     let words = [config.program.as_os_str()].into_iter().chain(config.arguments.iter().map(AsRef::as_ref));
@@ -109,10 +117,17 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
     if tokens.is_empty() && !config.dictionaries.is_empty() {
         seeds.warnings.push("the dictionaries hold no token of the level that was asked for".into());
     }
-    seeds.warnings.into_iter().for_each(|warning| drop(sender.send(Message::Warning(warning))));
+    seeds.warnings.into_iter().for_each(warn);
     let mut totals = store.status().telemetry.clone();
     for technique in config.techniques.iter().filter(|&&technique| config.uses(technique)) {
-        totals.techniques.entry(technique.name().into()).or_default();
+        if technique.only_steers() {
+            totals.parts.entry(technique.name().into()).or_default();
+        } else {
+            totals.techniques.entry(technique.name().into()).or_default();
+        }
+    }
+    if config.is_directed() && resumed.build == Some(blake3::Hash::from(program.build_digest()?).to_string()) {
+        targets.adopt(&totals.targets);
     }
     let campaign = Campaign {
         target,
@@ -125,8 +140,13 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
         coverage: Default::default(),
         corpus: Mutex::new(Corpus { next_id: resumed.next_id(), ..Corpus::default() }),
         version: Default::default(),
+        pools: Default::default(),
         seen: Default::default(),
         frontier: Default::default(),
+        prefixes: Default::default(),
+        targets,
+        graph: Default::default(),
+        lookout: Default::default(),
         queries: Mutex::new(QueryQueue::new(std::mem::take(&mut resumed.queries))),
         dump,
         answers: Default::default(),
@@ -201,6 +221,12 @@ impl Supervisor<'_> {
             Message::Found(finding, input) => {
                 let finding = self.store.save_finding(*finding, &input)?.clone();
                 (self.observe)(Event::Finding(&finding, &self.store.status().session));
+            }
+            Message::Reached(number, bytes, invocation) => {
+                let (targets, path) = (&self.campaign.targets, self.store.save_reaching(&bytes, &invocation)?);
+                lock(&targets.records)[number].input = Some(path);
+                let record = lock(&targets.records)[number].clone();
+                (self.observe)(Event::Reached(&record));
             }
             Message::Queries(changes) => self.store.change_queries(&changes)?,
             Message::Build(build) => self.store.set_build(&build)?,

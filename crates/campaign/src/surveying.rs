@@ -6,7 +6,7 @@ use crate::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::{
-    sync::Mutex,
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 use unmaze_program::{Behind, EdgeIndex, Graph, SourceLines};
@@ -36,6 +36,11 @@ impl Answers {
         (*count, attempts.input) = (count.saturating_add(1), Some(input.0));
         changed.insert(edge);
     }
+
+    /// How often the solver has been asked for an open side.
+    pub fn count(&self, edge: u32) -> u64 {
+        lock(&self.0).0.get(&edge).map_or(0, |it| [it.sat, it.unsat, it.unknown].map(u64::from).iter().sum())
+    }
 }
 
 /// Lives on the thread that writes the store.
@@ -49,7 +54,7 @@ pub(crate) struct Surveyor {
     stored: FxHashSet<u32>,
     /// The size of the program when its subject was stored. Opening a library changes it.
     edge_count: Option<usize>,
-    map: Option<(Graph, SourceLines)>,
+    map: Option<(Arc<Graph>, SourceLines)>,
     ranked: Vec<(EdgeIndex, Blocker)>,
     /// How many edges were covered when they were ranked.
     ranked_at: Option<usize>,
@@ -130,7 +135,7 @@ impl Surveyor {
     fn rank(&mut self, campaign: &Campaign) {
         let program = &campaign.program;
         let (graph, lines) = self.map.get_or_insert_with(|| {
-            let graph = Graph::new(program);
+            let graph = campaign.graph();
             let lines = SourceLines::new(program, &graph);
             (graph, lines)
         });

@@ -19,6 +19,17 @@ pub enum Technique {
     Sampling,
     Custom,
     Vary,
+    Sizes,
+    Sums,
+    Patches,
+    Data,
+    Callers,
+    Ngrams,
+    Splits,
+    Reach,
+    Ranking,
+    Covers,
+    Prefixes,
 }
 
 struct Row {
@@ -146,6 +157,94 @@ const TABLE: &[Row] = &[
         part_of: None,
         share: Some(Share { floor: 0.12, ceiling: 0.7 }),
     },
+    Row {
+        technique: Technique::Sizes,
+        name: "sizes",
+        summary: "learn which fields are lengths, counts and offsets, repair them, and move whole records",
+        is_on_by_default: true,
+        part_of: Some(Technique::Mutate),
+        share: Some(Share { floor: 0.03, ceiling: 0.4 }),
+    },
+    Row {
+        technique: Technique::Sums,
+        name: "sums",
+        summary: "let mutants past checksums, and put those right in the ones that find something",
+        is_on_by_default: true,
+        part_of: Some(Technique::Mutate),
+        share: None,
+    },
+    Row {
+        technique: Technique::Patches,
+        name: "patches",
+        summary: "protect the bytes that were solved, and try each solution's change on other inputs",
+        is_on_by_default: true,
+        part_of: Some(Technique::Mutate),
+        share: Some(Share { floor: 0.02, ceiling: 0.1 }),
+    },
+    Row {
+        technique: Technique::Data,
+        name: "data",
+        summary: "keep the inputs that come nearest to each constant, or that read a new entry of a table",
+        is_on_by_default: true,
+        part_of: Some(Technique::Mutate),
+        share: Some(Share { floor: 0.05, ceiling: 0.5 }),
+    },
+    Row {
+        technique: Technique::Callers,
+        name: "callers",
+        summary: "keep the inputs that decide a comparison anew under some caller",
+        is_on_by_default: false,
+        part_of: Some(Technique::Mutate),
+        share: Some(Share { floor: 0.05, ceiling: 0.5 }),
+    },
+    Row {
+        technique: Technique::Ngrams,
+        name: "ngrams",
+        summary: "keep the inputs that decide three comparisons in a row anew",
+        is_on_by_default: false,
+        part_of: Some(Technique::Mutate),
+        share: Some(Share { floor: 0.05, ceiling: 0.5 }),
+    },
+    Row {
+        technique: Technique::Splits,
+        name: "splits",
+        summary: "keep the inputs that match another number of the bytes of a comparison",
+        is_on_by_default: false,
+        part_of: Some(Technique::Mutate),
+        share: Some(Share { floor: 0.05, ceiling: 0.5 }),
+    },
+    Row {
+        technique: Technique::Reach,
+        name: "reach",
+        summary: "under --reach, give most of the time to the inputs and goals that stand before a target",
+        is_on_by_default: true,
+        part_of: None,
+        share: Some(Share { floor: 1.0, ceiling: 1.0 }),
+    },
+    Row {
+        technique: Technique::Ranking,
+        name: "ranking",
+        summary: "rank inputs and hard goals by the code that has not run behind their open sides",
+        is_on_by_default: true,
+        part_of: None,
+        share: None,
+    },
+    Row {
+        technique: Technique::Covers,
+        name: "covers",
+        summary: "rank hard goals by minimum path covers of their function",
+        is_on_by_default: true,
+        part_of: Some(Technique::Concolic),
+        share: None,
+    },
+    Row {
+        technique: Technique::Prefixes,
+        name: "prefixes",
+        summary: "try an open goal once under each prefix, and anew under other callers",
+        is_on_by_default: true,
+        part_of: Some(Technique::Concolic),
+        share: None,
+    },
 ];
 
 impl Technique {
@@ -182,6 +281,11 @@ impl Technique {
 
     pub fn part_of(self) -> Option<Self> {
         self.row().part_of
+    }
+
+    /// Whether it proposes nothing, and only decides what others work on.
+    pub(crate) fn only_steers(self) -> bool {
+        matches!(self, Self::Reach | Self::Ranking | Self::Covers | Self::Prefixes)
     }
 
     pub(crate) fn share(self) -> Option<Share> {

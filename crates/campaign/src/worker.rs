@@ -5,25 +5,32 @@ use crate::{
     campaign::{Campaign, lock},
     clock::Clock,
     corpus::{Backlog, Entry},
+    directing::Direction,
     error::Halt,
     jobs::Jobs,
+    mutating::Parents,
     one_path,
+    outlook::Outlook,
     phases::Stopwatch,
+    structuring::Structure,
     supervisor::Message,
     suspects::Suspects,
     tally::Tally,
     varying::Varying,
+    waiving::Waivers,
 };
+use rustc_hash::FxHashMap;
 use std::{
     sync::{Arc, atomic::Ordering::Relaxed, mpsc::Sender},
     thread,
     time::{Duration, Instant},
 };
-use unmaze_abi::control::Hit;
+use unmaze_abi::{control::Hit, probing::FeatureKind};
 use unmaze_concolic::{Explorer, Parts};
 use unmaze_mutate::{Havoc, Random, Replacer, Shelf, dictionary};
+use unmaze_program::EdgeIndex;
 use unmaze_runner::{Batch, Runner};
-use unmaze_search::{Schedule, Shares};
+use unmaze_search::{PathCovers, Schedule, Shares};
 
 /// How often a worker hands in its counters.
 const TALLY_PERIOD: Duration = Duration::from_millis(200);
@@ -54,12 +61,16 @@ pub(crate) struct Worker<'c> {
     /// How far it has caught up with the shared corpus.
     caught_up: CaughtUp,
     /// Its copy of the buckets that are no news, by edge.
-    known: Vec<u8>,
+    pub known: Vec<u8>,
     /// When the target's copy of those must be replaced. The target adds what it reports to its own.
     pub known_is_due: Duration,
 
     shares: Shares<Technique>,
     pub schedule: Schedule,
+    pub direction: Direction,
+    pub outlook: Arc<Outlook>,
+    /// The path covers of the functions that have had a hard goal, by their entries.
+    pub covers: FxHashMap<EdgeIndex, PathCovers>,
     /// The rare edges of all entries, and when the schedule is next revalued.
     revaluation: (usize, Duration),
     next_amnesty: Duration,
@@ -70,6 +81,10 @@ pub(crate) struct Worker<'c> {
     pub replacer: Replacer,
     pub to_probe: Backlog,
     pub to_trim: Backlog,
+    pub structure: Structure,
+    pub waivers: Waivers,
+    /// For each kind of feature, how many of the entries it has run for those.
+    pub entries_with_features: [usize; FeatureKind::ALL.len()],
     pub explorer: Explorer,
     pub jobs: Jobs,
     pub suspects: Suspects,
@@ -113,6 +128,9 @@ impl<'c> Worker<'c> {
             known_is_due: Duration::ZERO,
             shares: Shares::new(shares),
             schedule: Schedule::new(random.bits()),
+            direction: Direction::new(config.seed ^ number as u64),
+            outlook: Arc::default(),
+            covers: FxHashMap::default(),
             revaluation: (0, Duration::ZERO),
             next_amnesty: FIRST_AMNESTY,
             gain: 0.0,
@@ -120,6 +138,9 @@ impl<'c> Worker<'c> {
             replacer: Replacer::new(random.bits(), config.max_length),
             to_probe: Backlog::default(),
             to_trim: Backlog::default(),
+            structure: Structure::default(),
+            waivers: Waivers::default(),
+            entries_with_features: Default::default(),
             explorer: one_path::explorer(&config.switches, random.bits(), config.max_length, &campaign.stop),
             jobs: Jobs::default(),
             suspects: Suspects::default(),
@@ -177,7 +198,19 @@ impl<'c> Worker<'c> {
             | Technique::Merging
             | Technique::Focus
             | Technique::Sampling => self.has_solving_work(technique),
-            Technique::Seed | Technique::Dictionary | Technique::Strings => false,
+            Technique::Reach => self.direction.has_route(),
+            Technique::Sizes => self.structure.has_layout_work(),
+            Technique::Patches => self.structure.has_patch_work(),
+            Technique::Data | Technique::Callers | Technique::Ngrams | Technique::Splits => {
+                self.campaign.config.uses(technique) && !self.entries.is_empty()
+            }
+            Technique::Seed
+            | Technique::Dictionary
+            | Technique::Strings
+            | Technique::Sums
+            | Technique::Ranking
+            | Technique::Covers
+            | Technique::Prefixes => false,
         }
     }
 
@@ -186,14 +219,17 @@ impl<'c> Worker<'c> {
         self.gain = 0.0;
         // What runs the bytes of an entry first gives the runner its invocation. Admission keeps the runner's.
         self.runner.invoke(&Default::default());
-        let done = self.in_slice(self.payer(technique), |worker| worker.work_on(technique));
+        let done = match technique {
+            Technique::Reach => self.work_on(technique),
+            _ => self.in_slice(self.payer(technique), |worker| worker.work_on(technique)),
+        };
         self.shares.charge(technique, self.clock.now() - started, self.gain);
         done
     }
 
     fn work_on(&mut self, technique: Technique) -> Result<(), Halt> {
         match technique {
-            Technique::Mutate => self.mutate(),
+            Technique::Mutate => self.mutate(Parents::All),
             Technique::Compare => self.compare(),
             Technique::Custom => self.mutate_by_harness(),
             Technique::Vary => self.vary(),
@@ -204,14 +240,30 @@ impl<'c> Worker<'c> {
             Technique::Sampling => self.sample(),
             Technique::Paths => self.solve_next_variant(),
             Technique::Merging => self.solve_next_merged(),
-            Technique::Seed | Technique::Dictionary | Technique::Strings => Ok(()),
+            Technique::Reach => self.approach_targets(),
+            Technique::Sizes => self.work_on_layouts(),
+            Technique::Patches => self.try_patch(),
+            Technique::Data | Technique::Callers | Technique::Ngrams | Technique::Splits => {
+                self.mutate_for_features(technique)
+            }
+            Technique::Seed
+            | Technique::Dictionary
+            | Technique::Strings
+            | Technique::Sums
+            | Technique::Ranking
+            | Technique::Covers
+            | Technique::Prefixes => Ok(()),
         }
     }
 
-    /// Inputs are still probed when only the dictionary needs that.
+    /// Inputs are still probed when only the dictionary needs that, and studied when only `sums` does.
     fn payer(&self, technique: Technique) -> Technique {
-        let is_for_tokens = technique == Technique::Compare && !self.campaign.config.uses(technique);
-        if is_for_tokens { Technique::Dictionary } else { technique }
+        match technique {
+            _ if self.campaign.config.uses(technique) => technique,
+            Technique::Compare => Technique::Dictionary,
+            Technique::Sizes => Technique::Sums,
+            _ => technique,
+        }
     }
 
     /// Ends the campaign if no worker has anything left to do.
@@ -259,6 +311,7 @@ impl<'c> Worker<'c> {
             self.known_is_due = now + KNOWN_PERIOD;
             self.known.resize(self.known.len().max(self.caught_up.edge_limit), 0);
             self.runner.set_known(&self.known);
+            self.waivers.forget_known();
         }
         Ok(())
     }
@@ -276,8 +329,12 @@ impl<'c> Worker<'c> {
     /// Every worker learns of every entry here, in the order of admission.
     fn learn_of(&mut self, entry: Arc<Entry>) {
         let config = &self.campaign.config;
-        self.schedule.push(entry.standing.worth(&self.campaign.coverage), entry.duration);
-        self.revaluation.0 += 1 + entry.standing.rare_edges();
+        self.schedule
+            .push(entry.standing.worth(&self.campaign.coverage, |edge| self.outlook.weight(edge)), entry.duration);
+        if config.uses(Technique::Reach) {
+            self.direction.schedule.push(0.0, entry.duration);
+        }
+        self.revaluation.0 += 1 + entry.standing.edges().len();
         self.havoc.add_donor(&entry.bytes, entry.focus.unwrap_or(entry.bytes.len() / 2));
         // Work that is done once for each entry is dealt out in turn, which needs no lock.
         if entry.index.0 as usize % config.jobs == self.number {
@@ -290,15 +347,24 @@ impl<'c> Worker<'c> {
             if config.uses(Technique::Concolic) {
                 self.jobs.learn_of(&entry);
             }
+            self.structure.learn_of(&entry, |technique| config.uses(technique));
         }
         self.entries.push(entry);
     }
 
     fn do_chores(&mut self) -> Result<(), Halt> {
         let (campaign, now) = (self.campaign, self.clock.now());
+        if campaign.config.stop_on_reach && campaign.targets.are_all_reached() {
+            campaign.stop.raise();
+            return Err(Halt::Stopped);
+        }
+        if self.update_outlook() && campaign.config.uses(Technique::Reach) {
+            self.revalue_for_targets();
+        }
         if now >= self.revaluation.1 {
             self.revaluation.1 = now + TIME_PER_REVALUED_ITEM * self.revaluation.0 as u32;
-            self.schedule.revalue(|index| self.entries[index.0 as usize].standing.worth(&campaign.coverage));
+            let weight = |edge| self.outlook.weight(edge);
+            self.schedule.revalue(|index| self.entries[index.0 as usize].standing.worth(&campaign.coverage, weight));
         }
         if self.number == 0 && now >= self.next_amnesty {
             self.next_amnesty = now * 2;

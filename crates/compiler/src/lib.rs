@@ -8,6 +8,7 @@ mod links;
 mod llvm;
 mod merging;
 mod probing;
+mod reads;
 mod runtime;
 mod sections;
 mod survey;

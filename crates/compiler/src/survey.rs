@@ -1,6 +1,9 @@
 //! Finds a function's sites and describes it for the site table.
 
-use crate::llvm::{Block, Function, Module, Opcode, Value};
+use crate::{
+    llvm::{Block, Function, Module, Opcode, Value},
+    reads,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::path::Path;
 use unmaze_abi::table::{self, Position, SiteKind, StableHash};
@@ -27,6 +30,7 @@ pub fn survey(module: Module, function: Function) -> Survey {
         ..Default::default()
     };
     let mut instructions = Vec::new();
+    let is_harness = record.name == reads::HARNESS;
     let mut selected = FxHashSet::default();
     for (&block, number) in blocks.iter().zip(0..) {
         for instruction in block.instructions() {
@@ -35,7 +39,8 @@ pub fn survey(module: Module, function: Function) -> Survey {
             record.counters += kind.sides();
             module.mark(instruction, SITE_MARK, &[module.int(32).constant(first_counter.into())]);
             let position = files.position(best_located(instruction));
-            record.sites.push(table::Site { kind, first_counter, block: number, position, merged: None });
+            let reads = decider(instruction).filter(|_| is_harness).and_then(|it| reads::input_bytes(function, it));
+            record.sites.push(table::Site { kind, first_counter, block: number, position, merged: None, reads });
             instructions.push(instruction);
         }
         record.blocks.push(describe(block, &numbers, &mut files));

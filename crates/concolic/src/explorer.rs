@@ -322,6 +322,11 @@ impl Explorer {
         self.locate(recording, program, goal).map_or_else(Vec::new, |_| self.inputs_of(recording, patch))
     }
 
+    /// Tells it of sites that test checksums, besides those on the paths that it has solved.
+    pub fn expect_checksums(&mut self, sites: &[u32]) {
+        self.checksum_sites.extend(sites.iter().map(|&site| u64::from(site)));
+    }
+
     /// The recorded input with its first wrong checksum put right. This ends the current path.
     pub fn repair(&mut self, recording: &Recording) -> Option<Vec<u8>> {
         let wrong =

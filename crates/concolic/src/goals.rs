@@ -81,7 +81,12 @@ pub struct Goal {
     pub key: u64,
     /// The earlier visits to its place in this trace.
     pub visit: u32,
-    context: u16,
+    /// A hash of the calls that led to it.
+    pub context: u16,
+    /// A hash of all that was decided before it, in order.
+    pub prefix: u64,
+    /// A hash of the last decision before it.
+    previous: u64,
     /// A hash of how often each side was taken before it, in any order.
     history: u64,
 }
@@ -103,6 +108,16 @@ impl Goal {
         mix(self.key, u64::from(self.context) << 8 | u64::from(visits))
     }
 
+    /// Its key, told apart by the decision before it.
+    pub fn key_in_pair(&self) -> u64 {
+        mix(!self.key, self.previous)
+    }
+
+    /// Its key, told apart by the round of its loop.
+    pub fn key_in_round(&self) -> u64 {
+        mix(self.key.rotate_left(32), self.visit.into())
+    }
+
     /// Its key, told apart by all that came before. Paths that differ only in order share one.
     pub fn key_on_path(&self) -> u64 {
         mix(self.key, self.history)
@@ -118,13 +133,23 @@ impl Goal {
 /// Calls `visit` with each goal of a trace, in the order of their events.
 pub fn each(recording: &Recording, program: &Program, mut visit: impl FnMut(Goal)) {
     let mut visits: FxHashMap<u64, u32> = FxHashMap::default();
-    let mut history = 0u64;
+    let (mut history, mut prefix, mut previous) = (0u64, 0, 0);
     for index in 0..recording.events.len() {
         let Some((kind, event, node)) = recording.event(index) else { continue };
         let place = mix(event.place, kind as u64);
         let count = visits.entry(place).or_default();
-        let mut offer =
-            |aim, key| visit(Goal { event: index as u32, aim, key, visit: *count, context: event.context, history });
+        let mut offer = |aim, key| {
+            visit(Goal {
+                event: index as u32,
+                aim,
+                key,
+                visit: *count,
+                context: event.context,
+                prefix,
+                previous,
+                history,
+            })
+        };
         let taken = match Branch::at(recording, program, index) {
             Some(branch) if !branch.goes_to_address() => {
                 for side in (0..branch.site.sides()).filter(|&side| side != branch.side) {
@@ -148,6 +173,7 @@ pub fn each(recording: &Recording, program: &Program, mut visit: impl FnMut(Goal
             }
         };
         *count += 1;
-        history = history.wrapping_add(mix(place, taken));
+        previous = mix(place, taken);
+        (history, prefix) = (history.wrapping_add(previous), mix(prefix, previous));
     }
 }

@@ -9,6 +9,7 @@ mod checksums;
 pub mod dependence;
 mod describe;
 mod explorer;
+pub mod fields;
 pub mod goals;
 mod lowering;
 mod parts;

@@ -12,7 +12,8 @@ fn main() {
         corpus.iter().for_each(|input| havoc.add_donor(input, random.below(size)));
         havoc.add_tokens(Shelf::Mined, &corpus.iter().map(|input| &input[..6]).collect::<Vec<_>>());
         let turn = |bytes: &Vec<u8>| {
-            let parent = Parent { bytes, focus: size / 2, hints: &Hints::default() };
+            let hints = Hints::default();
+            let parent = Parent::new(bytes, size / 2, &hints);
             let started = Instant::now();
             (0..MUTANTS_PER_TURN).for_each(|_| _ = black_box(havoc.mutate(parent)));
             started.elapsed() / MUTANTS_PER_TURN

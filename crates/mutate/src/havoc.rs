@@ -1,7 +1,7 @@
 //! Stacks of random mutations. It learns which mutations, how many, and in which part of an input pay.
 
 use crate::{
-    Hints, Shelf,
+    Hints, Layout, Patch, Shelf,
     odds::Odds,
     operators::{OPERATORS, Source, replace},
     toolkit::State,
@@ -29,6 +29,8 @@ const PATIENCE: u32 = 1024;
 /// After this many such steps in a row, the limit doubles.
 const STEPS_PER_JUMP: u32 = 16;
 const FIRST_LENGTH_LIMIT: usize = 64;
+/// One mutant in this many keeps its wrong sizes and its changes to solved bytes, since those find bugs too.
+const RAW_MUTANTS: usize = 4;
 
 /// An input to mutate.
 #[derive(Clone, Copy)]
@@ -37,6 +39,16 @@ pub struct Parent<'a> {
     /// The offset of the change that got it admitted.
     pub focus: usize,
     pub hints: &'a Hints,
+    pub layout: &'a Layout,
+    /// What a solver changed to make it.
+    pub patch: Option<&'a Patch>,
+}
+
+impl<'a> Parent<'a> {
+    /// One of whose fields nothing is known.
+    pub fn new(bytes: &'a [u8], focus: usize, hints: &'a Hints) -> Self {
+        Self { bytes, focus, hints, layout: Layout::EMPTY, patch: None }
+    }
 }
 
 /// How a mutant was made.
@@ -47,6 +59,10 @@ pub struct Recipe {
     depth: u8,
     scope: u8,
     shelf: Option<Shelf>,
+    /// Whether sizes were put right after it.
+    pub is_repaired: bool,
+    /// Whether solved bytes were put back after it.
+    pub is_protected: bool,
 }
 
 impl Recipe {
@@ -141,6 +157,12 @@ impl Havoc {
         } else {
             self.state.max_size = limit;
             stack(&mut self.state, &mut self.operators, &mut self.mutant, parent.hints, count, &mut recipe);
+        }
+        if self.mutant.len() == bytes.len() {
+            let patch = parent.patch.filter(|_| !self.state.random.one_in(RAW_MUTANTS));
+            recipe.is_protected = patch.is_some_and(|patch| patch.protect(&mut self.mutant));
+        } else if !parent.layout.is_empty() && !self.state.random.one_in(RAW_MUTANTS) {
+            recipe.is_repaired = parent.layout.repair(bytes, &mut self.mutant, &mut self.state.random);
         }
         // A token may overshoot the slowly growing limit, since half of one is of no use.
         self.mutant.truncate(self.max_length);

@@ -23,4 +23,4 @@ pub use numbers::counted;
 pub use page::{FindingInput, Page};
 pub use sarif::sarif;
 pub use screen::{Looks, screen};
-pub use status::{details, finding_list, progress, summary};
+pub use status::{details, finding_list, progress, summary, target};

@@ -7,9 +7,10 @@ use crate::{
     numbers::{count, counted, time},
 };
 use std::fmt::Write;
-use unmaze_store::Status;
+use unmaze_store::{Status, TargetRecord};
 
 const SHOWN_BLOCKERS: usize = 5;
+const SHOWN_TARGETS: usize = 20;
 
 /// One line. `speed` is the executions per second of late.
 pub fn progress(status: &Status, speed: f64) -> String {
@@ -26,6 +27,15 @@ pub fn progress(status: &Status, speed: f64) -> String {
         counted(open_findings(status), "finding"),
         time((figures.seconds - status.last_admission_seconds).max(0.0)),
     )
+}
+
+/// What has come of a directed run's target.
+pub fn target(TargetRecord { name, seconds, input, distance }: &TargetRecord) -> String {
+    match (seconds, distance) {
+        (Some(seconds), _) => format!("reached {name} after {}: {}", time(*seconds), input.as_deref().unwrap_or("")),
+        (None, Some(distance)) => format!("{name} is still {} away", counted((*distance).into(), "step")),
+        (None, None) => format!("{name} is not reached"),
+    }
 }
 
 pub fn summary(status: &Status) -> String {
@@ -47,6 +57,13 @@ pub fn summary(status: &Status) -> String {
         format!("{}, the last after {}", counted(status.corpus, "input"), time(status.last_admission_seconds)),
     );
     phases(&figures.phases).into_iter().for_each(|phases| row("cpu", phases));
+    for (index, record) in figures.targets.iter().enumerate().take(SHOWN_TARGETS) {
+        row(if index == 0 { "targets" } else { "" }, target(record));
+    }
+    if let Some(more @ 1..) = figures.targets.len().checked_sub(SHOWN_TARGETS) {
+        let reached = figures.targets.iter().filter(|record| record.seconds.is_some()).count();
+        row("", format!("and {more} more, which --json lists; {reached} of all are reached"));
+    }
 
     let _ = writeln!(text, "\n{:<12}{:>9}{:>15}{:>10}", "technique", "cpu", "proposed", "admitted");
     for (name, counts) in techniques_by_yield(status) {

@@ -5,7 +5,10 @@ use crate::{
     memory::{first, unpadded},
 };
 use std::{ops::Range, path::Path, sync::Arc, time::Duration};
-use unmaze_abi::control::{self, Ending, EntryResult, Hit, NumberComparison, Shared, TextComparison};
+use unmaze_abi::{
+    control::{self, Ending, EntryResult, Hit, NumberComparison, Shared, TextComparison},
+    probing::Feature,
+};
 
 /// A fault this close to the stack pointer is taken for a full stack.
 const STACK_GUARD_BYTES: u64 = 1 << 16;
@@ -76,13 +79,17 @@ pub struct Execution<'a> {
     pub duration: Duration,
     /// In the order of their edges, which are all below the runner's limit.
     pub hits: &'a [Hit],
+    /// Those that beat the best score that the target knew.
+    pub features: &'a [Feature],
 }
 
 /// The results of the first inputs of a batch, at least one.
 #[derive(Clone, Debug, Default)]
 pub struct Executions {
-    results: Vec<(Outcome, u32, Range<u32>)>,
+    /// Each outcome with its nanoseconds, and where its hits and its features are.
+    results: Vec<(Outcome, u32, [Range<u32>; 2])>,
     hits: Vec<Hit>,
+    features: Vec<Feature>,
 }
 
 impl Executions {
@@ -96,11 +103,12 @@ impl Executions {
 
     #[inline]
     pub fn get(&self, index: usize) -> Execution<'_> {
-        let (outcome, nanos, hits) = &self.results[index];
+        let (outcome, nanos, [hits, features]) = &self.results[index];
         Execution {
             outcome,
             duration: Duration::from_nanos((*nanos).into()),
             hits: &self.hits[hits.start as usize..hits.end as usize],
+            features: &self.features[features.start as usize..features.end as usize],
         }
     }
 
@@ -110,10 +118,11 @@ impl Executions {
 
     pub(crate) fn read(shared: &Shared, finished: u32, edge_limit: usize, target: &Target) -> Self {
         let results = first(&shared.results, finished);
-        let mut this = Self { results: Vec::with_capacity(results.len()), hits: Vec::new() };
+        let features = first(&shared.features, shared.progress.features).to_vec();
+        let mut this = Self { results: Vec::with_capacity(results.len()), hits: Vec::new(), features };
         let mut objects = None;
-        let mut start = 0;
-        for (&EntryResult { ending, detail, nanos, hits_end }, entry) in results.iter().zip(0..) {
+        let (mut start, mut first_feature) = (0, 0);
+        for (&EntryResult { ending, detail, nanos, hits_end, features_end }, entry) in results.iter().zip(0..) {
             let before = this.hits.len() as u32;
             let end = hits_end as usize;
             if let Some(hits) = shared.hits.get(start..end).filter(|hits| hits.len() <= edge_limit) {
@@ -136,14 +145,16 @@ impl Executions {
                     Outcome::Crashed(Box::new(read_crash(shared, entry, detail.into(), objects)))
                 }
             };
-            this.results.push((outcome, nanos, before..this.hits.len() as u32));
+            let features = first_feature..features_end.clamp(first_feature, this.features.len() as u32);
+            first_feature = features.end;
+            this.results.push((outcome, nanos, [before..this.hits.len() as u32, features]));
         }
         this
     }
 
     /// The result of one input whose hits are lost.
     pub(crate) fn bare(outcome: Outcome) -> Self {
-        Self { results: vec![(outcome, 0, 0..0)], hits: Vec::new() }
+        Self { results: vec![(outcome, 0, [0..0, 0..0])], ..Self::default() }
     }
 }
 

@@ -16,6 +16,7 @@ use tempfile::TempDir;
 use unmaze_abi::{
     control::{self, MAX_PATH_BYTES, Request, RequestFlags},
     link::Body,
+    probing::{Feature, FeatureKind, MAX_WAIVERS, Probing},
 };
 use unmaze_case::Invocation;
 
@@ -48,6 +49,21 @@ pub enum Report {
     /// Those whose bucket is not known. After a normal end, they are known to this runner.
     News,
     AllHits,
+}
+
+impl Report {
+    fn flags(self) -> u32 {
+        if self == Self::AllHits { RequestFlags::ALL_HITS } else { 0 }
+    }
+}
+
+/// The body that a request runs, and what it does if that is the probing one.
+#[derive(Clone, Copy)]
+struct Mode(Body, Probing);
+
+impl Mode {
+    const FAST: Self = Self(Body::Fast, Probing::NOTHING);
+    const TRACED: Self = Self(Body::Traced, Probing::NOTHING);
 }
 
 pub struct Runner {
@@ -253,8 +269,48 @@ impl Runner {
         limits: &Limits,
         batch_time: Duration,
     ) -> Result<Executions, RunnerError> {
-        let flags = if report == Report::AllHits { RequestFlags::ALL_HITS } else { 0 };
-        self.execute(batch, Body::Fast, flags, limits, batch_time)
+        self.execute(batch, Mode::FAST, report.flags(), limits, batch_time)
+    }
+
+    /// The same in the probing body, for news and for the features of one kind.
+    pub fn run_for_features(
+        &mut self,
+        batch: &Batch,
+        kind: FeatureKind,
+        limits: &Limits,
+        batch_time: Duration,
+    ) -> Result<Executions, RunnerError> {
+        self.execute(batch, Mode(Body::Probing, Probing::features(kind)), 0, limits, batch_time)
+    }
+
+    /// Sets the score that a later run must beat for its feature to be reported.
+    pub fn set_score(&mut self, feature: Feature, score: u8) {
+        self.memory.write(|shared| shared.scores.get_mut(feature.slot()).into_iter().for_each(|best| *best = score));
+    }
+
+    /// Names the sites whose comparisons succeed in waived runs.
+    pub fn set_waivers(&mut self, sites: &[u32]) {
+        let count = sites.len().min(MAX_WAIVERS);
+        self.memory.write(|shared| {
+            shared.waivers.sites[..count].copy_from_slice(&sites[..count]);
+            shared.waivers.count = count as u32;
+        });
+    }
+
+    /// As [`Self::run`], in the probing body with the waivers. What it shows is no more than a proposal.
+    pub fn run_waived(
+        &mut self,
+        batch: &Batch,
+        report: Report,
+        limits: &Limits,
+        batch_time: Duration,
+    ) -> Result<Executions, RunnerError> {
+        self.execute(batch, Mode(Body::Probing, Probing::WAIVE), report.flags(), limits, batch_time)
+    }
+
+    /// Runs one input with the waivers, and gives the comparisons that succeeded only for that.
+    pub fn probe_waived(&mut self, input: &[u8], limits: &Limits) -> Result<Comparisons, RunnerError> {
+        self.probe_with(input, Probing::LOG.with(Probing::WAIVE), limits)
     }
 
     /// Has the harness's own mutator make up to `room` bytes of each parent, or cross it with the next.
@@ -267,7 +323,7 @@ impl Runner {
     ) -> Result<Mutants, RunnerError> {
         let mut batch = Batch::default();
         parents.iter().take_while(|parent| batch.push_with_room(parent, room)).for_each(drop);
-        let request = self.request(&batch, Body::Fast, 0, limits, MUTATION_TIME);
+        let request = self.request(&batch, Mode::FAST, 0, limits, MUTATION_TIME);
         let request = Request { mutant_bytes: room.max(1) as u32, seed, ..request };
         let executions = self.serve(&batch, request, MUTATION_TIME + limits.timeout.saturating_mul(2))?;
         let (shared, mut made) = (self.memory.read(), Mutants::default());
@@ -285,13 +341,17 @@ impl Runner {
 
     /// Runs one input in the probing body.
     pub fn probe(&mut self, input: &[u8], limits: &Limits) -> Result<Comparisons, RunnerError> {
-        let executions = self.execute_one(input, Body::Probing, 0, limits)?;
+        self.probe_with(input, Probing::LOG, limits)
+    }
+
+    fn probe_with(&mut self, input: &[u8], probing: Probing, limits: &Limits) -> Result<Comparisons, RunnerError> {
+        let executions = self.execute_one(input, Mode(Body::Probing, probing), 0, limits)?;
         Ok(Comparisons::read(self.memory.read(), executions.get(0), self.edge_limit()))
     }
 
     /// Runs one input in the fast body of a process that has run no other.
     pub fn diagnose(&mut self, input: &[u8], limits: &Limits) -> Result<Diagnosis, RunnerError> {
-        let executions = self.execute_one(input, Body::Fast, RequestFlags::ISOLATE | RequestFlags::CAPTURE, limits)?;
+        let executions = self.execute_one(input, Mode::FAST, RequestFlags::ISOLATE | RequestFlags::CAPTURE, limits)?;
         let (execution, stderr) =
             (executions.get(0), self.server.as_mut().map(|server| std::mem::take(&mut server.captured)));
         let (outcome, hits) = (execution.outcome.clone(), execution.hits.to_vec());
@@ -303,7 +363,7 @@ impl Runner {
         loop {
             let edge_limit = self.edge_limit();
             self.memory.write(|shared| options.prepare(&mut shared.trace));
-            let executions = self.execute_one(input, Body::Traced, 0, limits)?;
+            let executions = self.execute_one(input, Mode::TRACED, 0, limits)?;
             if self.edge_limit() == edge_limit {
                 return Ok(Trace::read(self.memory.clone(), options, executions.get(0), &self.target, self.is_harness));
             }
@@ -313,7 +373,7 @@ impl Runner {
     fn execute_one(
         &mut self,
         input: &[u8],
-        body: Body,
+        mode: Mode,
         flags: u32,
         limits: &Limits,
     ) -> Result<Executions, RunnerError> {
@@ -322,7 +382,7 @@ impl Runner {
         if !batch.push(input) {
             return Err(RunnerError::InputTooLarge(input.len()));
         }
-        let executions = self.execute(&batch, body, flags | RequestFlags::ALL_HITS, limits, Duration::ZERO);
+        let executions = self.execute(&batch, mode, flags | RequestFlags::ALL_HITS, limits, Duration::ZERO);
         self.single = batch;
         executions
     }
@@ -330,16 +390,16 @@ impl Runner {
     fn execute(
         &mut self,
         batch: &Batch,
-        body: Body,
+        mode: Mode,
         flags: u32,
         limits: &Limits,
         batch_time: Duration,
     ) -> Result<Executions, RunnerError> {
-        let request = self.request(batch, body, flags, limits, batch_time);
+        let request = self.request(batch, mode, flags, limits, batch_time);
         self.serve(batch, request, batch_time.saturating_add(limits.timeout.saturating_mul(2)))
     }
 
-    fn request(&mut self, batch: &Batch, body: Body, flags: u32, limits: &Limits, batch_time: Duration) -> Request {
+    fn request(&mut self, batch: &Batch, mode: Mode, flags: u32, limits: &Limits, batch_time: Duration) -> Request {
         let is_invoked = !self.invocation.is_plain() || !batch.invocations.is_empty() || self.follows_invocation;
         let wanted = [
             (is_invoked && !self.is_harness, RequestFlags::INVOKE),
@@ -350,7 +410,8 @@ impl Runner {
         ];
         Request {
             inputs: batch.len() as u32,
-            body: body as u32,
+            body: mode.0 as u32,
+            probing: mode.1,
             flags: wanted.iter().filter(|(is_wanted, _)| *is_wanted).fold(flags, |all, (_, flag)| all | flag),
             timeout_millis: limits.timeout.as_millis().try_into().unwrap_or(u32::MAX),
             batch_micros: batch_time.as_micros().try_into().unwrap_or(u64::MAX),

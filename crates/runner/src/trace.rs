@@ -43,6 +43,11 @@ impl Default for TraceOptions {
 }
 
 impl TraceOptions {
+    /// Limits in proportion to `max_nodes`, with no focus.
+    pub fn with_nodes(max_nodes: usize, features: u32) -> Self {
+        Self { max_nodes, max_events: max_nodes / 4, max_arena_bytes: max_nodes * 16, features, ..Self::default() }
+    }
+
     pub(crate) fn prepare(&self, memory: &mut TraceMemory) {
         // An event that a killed thread reserved must not be read as one of the last trace's.
         let used = (memory.header.events as usize).min(memory.header.event_limit as usize).min(MAX_EVENTS);

@@ -129,6 +129,7 @@ fn listed(list: &ModuleList) -> &[control::Module] {
 /// Asks the host to place the modules that it has not heard of.
 pub fn announce() {
     describe_objects();
+    crate::probe::find_constant_data();
     for module in modules().filter(|module| !module.is_announced) {
         module.is_announced = true;
         let (path, list) = (path_of_module(module), &mut shared().announced);

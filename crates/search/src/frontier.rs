@@ -23,8 +23,8 @@ pub enum Attempt<W> {
     Reached,
     /// It cannot be reached from that input, or its solution went another way.
     Missed,
-    /// The solver gave up on it, at this witness.
-    TooHard(W),
+    /// The solver gave up on it, at this witness. It has this rank, and a higher one is tried sooner.
+    TooHard(W, u32),
 }
 
 struct Open<W> {
@@ -35,6 +35,7 @@ struct Open<W> {
     retries: u32,
     claimed_until: Duration,
     witnesses: Vec<W>,
+    rank: u32,
     is_queued: bool,
 }
 
@@ -49,8 +50,8 @@ pub struct Lease<W> {
 /// `W` is a witness: an input, and the place on its path where the goal was seen.
 pub struct Frontier<W> {
     goals: FxHashMap<u64, Open<W>>,
-    /// The least tried first, and among those the newest.
-    hard: BinaryHeap<(Reverse<u32>, u64, u64)>,
+    /// The least tried first, among those the highest in rank, and then the newest.
+    hard: BinaryHeap<(Reverse<u32>, u32, u64, u64)>,
     queued: u64,
 }
 
@@ -74,6 +75,7 @@ impl<W: Clone> Frontier<W> {
             retries: 0,
             claimed_until: Duration::ZERO,
             witnesses: Vec::new(),
+            rank: 0,
             is_queued: false,
         });
         goal.offers = goal.offers.saturating_add(1);
@@ -93,14 +95,20 @@ impl<W: Clone> Frontier<W> {
         goal.failures += 1;
         goal.next_offer = goal.offers.saturating_add(goal.failures.saturating_sub(FREE_FAILURES));
         goal.claimed_until = Duration::ZERO;
-        if let Attempt::TooHard(witness) = attempt {
+        if let Attempt::TooHard(witness, rank) = attempt {
+            goal.rank = goal.rank.max(rank);
             goal.witnesses.drain(..(goal.witnesses.len() + 1).saturating_sub(MAX_WITNESSES));
             goal.witnesses.push(witness);
         }
         if !goal.is_queued && !goal.witnesses.is_empty() && goal.retries < MAX_RETRIES {
             (goal.is_queued, self.queued) = (true, self.queued + 1);
-            self.hard.push((Reverse(goal.retries), self.queued, key));
+            self.hard.push((Reverse(goal.retries), goal.rank, self.queued, key));
         }
+    }
+
+    /// Lets a goal that has backed off be claimed at its next offer.
+    pub fn forgive(&mut self, key: u64) {
+        self.goals.get_mut(&key).into_iter().for_each(|goal| goal.next_offer = 0);
     }
 
     pub fn has_hard_goals(&self) -> bool {
@@ -110,7 +118,7 @@ impl<W: Clone> Frontier<W> {
     /// The next hard goal that `is_open`, with its oldest witness. It is claimed until `until`.
     pub fn lease(&mut self, until: Duration, is_open: impl Fn(&W) -> bool) -> Option<Lease<W>> {
         loop {
-            let (_, _, key) = self.hard.pop()?;
+            let (.., key) = self.hard.pop()?;
             let Some(goal) = self.goals.get_mut(&key).filter(|goal| goal.is_queued) else { continue };
             goal.is_queued = false;
             let witness = goal.witnesses.remove(0);
@@ -179,7 +187,7 @@ mod tests {
         let mut frontier = Frontier::default();
         for (key, witness) in [(1, "a"), (1, "b"), (2, "c"), (3, "closed")] {
             frontier.claim(key, Duration::ZERO, SECOND);
-            frontier.settle(key, Attempt::TooHard(witness));
+            frontier.settle(key, Attempt::TooHard(witness, 0));
         }
         let mut leases = Vec::new();
         while let Some(lease) = frontier.lease(SECOND, |&witness| witness != "closed") {

@@ -18,7 +18,7 @@ const LEAST_WORTH: f64 = 0.05;
 const FAVOUR: f64 = 2.0;
 
 pub struct Standing {
-    /// The edges that were rare when it was admitted. No other can become so.
+    /// The edges that were rare or wanted when it was admitted. No other can become rare.
     rare_edges: Box<[u32]>,
     edges: u32,
     /// Its size times its running time.
@@ -32,9 +32,10 @@ impl Standing {
         self.wins.load(Relaxed) > 0
     }
 
-    /// Each edge shares out one unit among the entries that take it.
-    pub fn worth(&self, coverage: &Coverage) -> f64 {
-        let rarity: f64 = self.rare_edges.iter().map(|&edge| 1.0 / f64::from(coverage.holders(edge).max(1))).sum();
+    /// Each edge shares out its weight among the entries that take it.
+    pub fn worth(&self, coverage: &Coverage, weight: impl Fn(u32) -> f64) -> f64 {
+        let rarity: f64 =
+            self.rare_edges.iter().map(|&edge| weight(edge) / f64::from(coverage.holders(edge).max(1))).sum();
         (LEAST_WORTH + rarity) * if self.is_favoured() { FAVOUR } else { 1.0 }
     }
 
@@ -44,9 +45,9 @@ impl Standing {
         Traits { edges: self.edges, wins: self.wins.load(Relaxed), sharers, depth }
     }
 
-    /// How much work [`Self::worth`] is.
-    pub fn rare_edges(&self) -> usize {
-        self.rare_edges.len()
+    /// The edges that it is weighed by.
+    pub fn edges(&self) -> &[u32] {
+        &self.rare_edges
     }
 }
 
@@ -58,10 +59,17 @@ pub struct Favourites {
 
 impl Favourites {
     /// Ranks a new entry, whose hits `coverage` has already.
-    pub fn enter(&mut self, coverage: &Coverage, hits: &[Hit], size: usize, duration: Duration) -> Arc<Standing> {
+    pub fn enter(
+        &mut self,
+        coverage: &Coverage,
+        hits: &[Hit],
+        size: usize,
+        duration: Duration,
+        is_wanted: impl Fn(u32) -> bool,
+    ) -> Arc<Standing> {
         let edges = || hits.iter().map(|hit| hit.edge());
         let standing = Arc::new(Standing {
-            rare_edges: edges().filter(|&edge| coverage.holders(edge) <= COMMON).collect(),
+            rare_edges: edges().filter(|&edge| coverage.holders(edge) <= COMMON || is_wanted(edge)).collect(),
             edges: hits.len() as u32,
             cost: (size as u64 + 8).saturating_mul(duration.as_nanos() as u64 + 500),
             wins: AtomicU32::new(0),
@@ -92,10 +100,13 @@ mod tests {
         let mut enter = |edges: &[u32], size| {
             let hits: Vec<_> = edges.iter().map(|&edge| Hit::new(edge, 1)).collect();
             coverage.add(&mut log, &hits);
-            favourites.enter(&coverage, &hits, size, Duration::from_micros(5))
+            favourites.enter(&coverage, &hits, size, Duration::from_micros(5), |_| false)
         };
         let (beaten, small, rare) = (enter(&[1, 2], 100), enter(&[1, 2], 10), enter(&[1, 2, 3], 900));
         assert_eq!([&beaten, &small, &rare].map(|it| it.is_favoured()), [false, true, true]);
-        assert!(beaten.worth(&coverage) < small.worth(&coverage) && small.worth(&coverage) < rare.worth(&coverage));
+        assert!(
+            beaten.worth(&coverage, |_| 1.0) < small.worth(&coverage, |_| 1.0)
+                && small.worth(&coverage, |_| 1.0) < rare.worth(&coverage, |_| 1.0)
+        );
     }
 }

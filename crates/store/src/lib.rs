@@ -19,7 +19,8 @@ pub use queries::{
     Block, Digest, MAX_ANSWERS, QueryAnswer, QueryChange, QueryRecord, QueryVerdict, Sighting, StoredQueries,
 };
 pub use records::{
-    Finding, FindingState, InputId, InputRecord, Sample, Session, StackFrame, Status, TechniqueCounts, Telemetry,
+    Finding, FindingState, InputId, InputRecord, Sample, Session, StackFrame, Status, TargetRecord, TechniqueCounts,
+    Telemetry,
 };
 pub use regions::DeniedRegion;
 pub use store::{Resumed, Store, instance_folder, read_status};

@@ -145,10 +145,25 @@ pub struct Telemetry {
     pub funnel: BTreeMap<String, u64>,
     /// The solver's answers, by stage.
     pub solver: BTreeMap<String, u64>,
+    /// What the last directed run aimed at.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub targets: Vec<TargetRecord>,
     /// All other counters.
     pub events: BTreeMap<String, u64>,
     /// The merged regions that are switched off, the oldest first.
     pub denied_regions: Vec<crate::DeniedRegion>,
+}
+
+/// A place that a directed run aims at.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TargetRecord {
+    pub name: String,
+    /// How long the campaign had run when an input first reached it, and that input's path.
+    pub seconds: Option<f64>,
+    pub input: Option<String>,
+    /// While it is open, how far the nearest code that has run is from it, if a way is known.
+    pub distance: Option<u32>,
 }
 
 /// How the campaign was last started.

@@ -15,6 +15,7 @@ use std::{
 };
 use unmaze_case::Invocation;
 
+const REACHED: &str = "reached";
 const PLOT: &str = "plot_data";
 
 /// What an earlier run left.
@@ -121,6 +122,16 @@ impl Store {
         self.status.last_admission_seconds = record.time.as_secs_f64();
         self.new_rows.push(InputRow::new(record, bytes));
         Ok(())
+    }
+
+    /// Keeps an input that reached a target, and returns its path.
+    pub fn save_reaching(&mut self, bytes: &[u8], invocation: &Invocation) -> Result<String, StoreError> {
+        let folder = self.folder.path(REACHED);
+        fs::create_dir_all(&folder).map_err(|cause| StoreError::writing(&folder, cause))?;
+        let digest = blake3::Hasher::new().update(bytes).update(invocation.records()).finalize();
+        let file = format!("{REACHED}/{}", &digest.to_hex()[..16]);
+        self.write(|store| store.folder.write_case(&file, bytes, invocation))?;
+        Ok(self.folder.path(&file).to_string_lossy().into_owned())
     }
 
     /// Stores a finding, in place of any with its id. Unless its `input` names a file of this

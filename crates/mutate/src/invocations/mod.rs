@@ -180,10 +180,14 @@ impl Varier {
             10 => token.iter().copied().cycle().take(random.length(MAX_REPEATED_VALUE_BYTES)).collect(),
             11 => (1..random.length(4)).map(|_| b' ' + random.below(95) as u8).collect(),
             12 | 13 => [old, &[b",:=. "[random.below(5)]], token].concat(),
-            _ => {
-                let parent = Parent { bytes: old, focus: old.len(), hints: &Hints::default() };
-                self.havoc.mutate(parent).0.iter().copied().filter(|&byte| byte != 0).collect()
-            }
+            _ => self
+                .havoc
+                .mutate(Parent::new(old, old.len(), &Hints::default()))
+                .0
+                .iter()
+                .copied()
+                .filter(|&byte| byte != 0)
+                .collect(),
         }
     }
 }

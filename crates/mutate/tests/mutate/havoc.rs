@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use unmaze_mutate::{Havoc, Hints, Parent, Shelf};
 
 fn mutants(havoc: &mut Havoc, bytes: &[u8], focus: usize, count: usize) -> Vec<Vec<u8>> {
-    (0..count).map(|_| havoc.mutate(Parent { bytes, focus, hints: &Hints::default() }).0.to_vec()).collect()
+    (0..count).map(|_| havoc.mutate(Parent::new(bytes, focus, &Hints::default())).0.to_vec()).collect()
 }
 
 #[test]

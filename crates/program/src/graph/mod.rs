@@ -118,6 +118,11 @@ impl Graph {
         self.forward.starts.len() - 1
     }
 
+    /// One past the highest index of an edge.
+    pub fn edge_limit(&self) -> usize {
+        self.after_edge.len()
+    }
+
     /// The links that leave a block. Its successors come first, in the order of its sides.
     pub fn links_from(&self, block: BlockIndex) -> &[Link] {
         self.forward.of(block)

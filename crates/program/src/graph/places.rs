@@ -3,7 +3,7 @@
 use super::{BlockIndex, Graph};
 use crate::{Function, Program};
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     path::{Component, Path, PathBuf},
 };
 
@@ -63,9 +63,29 @@ impl Graph {
         }
     }
 
+    /// A place for each of `lines` that has code. A patch names `file` from the root of its project,
+    /// perhaps after a folder such as `b`, and it need not be a file of the program.
+    pub fn find_changed(&self, program: &Program, file: &str, lines: &BTreeSet<u32>) -> Vec<Place> {
+        let names = [Some(file), file.split_once('/').map(|(_, rest)| rest)].into_iter().flatten();
+        let Some(files) = names.filter_map(|name| matching_files(program, name).ok()).next() else { return Vec::new() };
+        let changed = self.blocks_by_line(program, &files).into_iter().filter(|(line, _)| lines.contains(line));
+        changed.map(|(line, blocks)| Place { name: format!("{}:{line}", files[0]), blocks }).collect()
+    }
+
     fn find_line(&self, program: &Program, name: &str, line: u32) -> Result<Place, PlaceError> {
         let files = matching_files(program, name)?;
-        let (mut blocks, mut others) = (Vec::new(), BTreeSet::new());
+        let mut lines = self.blocks_by_line(program, &files);
+        let Some(blocks) = lines.remove(&line) else {
+            let around = lines.range(..line).next_back().into_iter().chain(lines.range(line..).next());
+            let nearest = around.map(|(number, _)| format!("{name}:{number}")).collect();
+            return Err(PlaceError::NoCode { file: name.into(), line, nearest });
+        };
+        Ok(Place { name: format!("{}:{line}", files[0]), blocks })
+    }
+
+    /// The blocks that have code of each line of a file, which has these spellings.
+    fn blocks_by_line(&self, program: &Program, files: &[&str]) -> BTreeMap<u32, Vec<BlockIndex>> {
+        let mut lines: BTreeMap<u32, Vec<BlockIndex>> = BTreeMap::new();
         for (function, own_blocks) in self.functions(program) {
             let record = function.record();
             let is_wanted: Vec<bool> = record.files.iter().map(|file| files.contains(&file.as_str())).collect();
@@ -76,21 +96,13 @@ impl Graph {
             for (index, block) in own_blocks {
                 let heading = self.is_entry(index).then_some((record.position.file, record.position.line));
                 for (_, number) in block.lines.iter().copied().chain(heading).filter(is_in_file) {
-                    if number == line {
-                        blocks.push(index);
-                    } else if number != 0 {
-                        others.insert(number);
-                    }
+                    lines.entry(number).or_default().push(index);
                 }
             }
         }
-        blocks.dedup();
-        if blocks.is_empty() {
-            let around = others.range(..line).next_back().into_iter().chain(others.range(line..).next());
-            let nearest = around.map(|number| format!("{name}:{number}")).collect();
-            return Err(PlaceError::NoCode { file: name.into(), line, nearest });
-        }
-        Ok(Place { name: format!("{}:{line}", files[0]), blocks })
+        lines.remove(&0);
+        lines.values_mut().for_each(Vec::dedup);
+        lines
     }
 
     fn find_function(&self, program: &Program, name: &str) -> Result<Place, PlaceError> {

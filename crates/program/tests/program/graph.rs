@@ -23,7 +23,14 @@ fn function(name: &str, first_line: u32, blocks: &[(&[u32], &[&str])]) -> table:
         record.blocks.push(Block { instructions: 1, successors: successors.to_vec(), callees, lines: vec![(0, line)] });
         if successors.len() == 2 {
             let (kind, first_counter) = (SiteKind::Branch, record.counters);
-            record.sites.push(table::Site { kind, first_counter, block, position: at(line), merged: None });
+            record.sites.push(table::Site {
+                kind,
+                first_counter,
+                block,
+                position: at(line),
+                merged: None,
+                reads: None,
+            });
             record.counters += 2;
         }
     }

@@ -24,6 +24,7 @@ fn record(name: &str, kinds: &[SiteKind]) -> table::Function {
             block: 0,
             position,
             merged: None,
+            reads: None,
         });
         function.counters += kind.sides();
     }

@@ -32,8 +32,10 @@ pub fn detach(request: &Request) {
 
 pub fn enter_main(request: &Request, input_length: usize, file: FileIdentity) {
     let body = body_of(request);
-    if body == Body::Traced {
-        trace::begin(input_length, Some(file));
+    match body {
+        Body::Fast => {}
+        Body::Probing => probe::begin_execution(request.probing),
+        Body::Traced => trace::begin(input_length, Some(file)),
     }
     modules::set_body(body);
 }
@@ -69,7 +71,7 @@ fn run_entries(test_one: TestOne, request: &Request, first: u32) -> bool {
         let input = input_of(entry);
         let prepare = |copy| match body {
             Body::Fast => {}
-            Body::Probing => probe::begin_execution(),
+            Body::Probing => probe::begin_execution(request.probing),
             Body::Traced => {
                 trace::begin(input.len(), None);
                 trace::input::pass_to_harness(test_one as usize, copy);

@@ -129,6 +129,7 @@ fn record(request: &Request, entry: u32, ending: Ending, detail: i32, nanos: u64
         detail: detail as u16,
         nanos: nanos.try_into().unwrap_or(u32::MAX),
         hits_end: coverage::collect(reporting),
+        features_end: shared().progress.features,
     };
 }
 

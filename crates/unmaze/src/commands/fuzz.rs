@@ -11,6 +11,7 @@ use unmaze_runner::Stop;
 #[derive(clap::Args)]
 #[command(mut_arg("words", |words| words.required(false).required_unless_present("list")))]
 #[command(mut_arg("timeout", |timeout| timeout.help("The time limit of one execution [default: 1s]")))]
+#[command(group(clap::ArgGroup::new("targets").multiple(true)))]
 #[command(override_usage = "unmaze fuzz [OPTIONS] [-i SEEDS] -o OUT -- PROG [ARGS]")]
 pub struct Arguments {
     /// A file or a folder of inputs to start from; may be repeated
@@ -30,6 +31,15 @@ pub struct Arguments {
     /// Stop at the first new finding that is not a hang
     #[arg(long)]
     stop_on_crash: bool,
+    /// Aim at a line or a function; may be repeated
+    #[arg(long, value_name = "FILE:LINE|FUNCTION", group = "targets")]
+    reach: Vec<String>,
+    /// Aim at the lines that a unified diff changes
+    #[arg(long, value_name = "PATCH", group = "targets")]
+    reach_diff: Vec<PathBuf>,
+    /// Stop once every target has been reached
+    #[arg(long, requires = "targets")]
+    stop_on_reach: bool,
     #[command(flatten)]
     fail_on: flags::FailOn,
     #[command(flatten)]
@@ -94,6 +104,9 @@ fn configure(arguments: &Arguments) -> anyhow::Result<Config> {
         stop: Stop::new(arguments.time.deadline()),
         runs: arguments.runs,
         stop_on_crash: arguments.stop_on_crash,
+        stop_on_reach: arguments.stop_on_reach,
+        reach: arguments.reach.clone(),
+        reach_diffs: arguments.reach_diff.clone(),
         timeout: arguments.limits.timeout.unwrap_or(DEFAULT_TIMEOUT),
         memory: arguments.limits.memory,
         max_length,

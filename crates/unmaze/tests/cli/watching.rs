@@ -65,8 +65,14 @@ fn the_counts_add_up_over_workers_and_resumes() {
 fn every_switch_has_counters_while_it_is_on() {
     let scratch = built("campaign/parts.c");
     let listed = scratch.unmaze(&["fuzz", "--techniques", "--json"]).json();
-    // That one is only on under `--vary`, which a harness does not take.
-    let names: Vec<_> = listed.as_object().unwrap().keys().map(String::as_str).filter(|&name| name != "vary").collect();
+    // Those two are only on under flags of their own.
+    let names: Vec<_> = listed
+        .as_object()
+        .unwrap()
+        .keys()
+        .map(String::as_str)
+        .filter(|name| !["vary", "reach"].contains(name))
+        .collect();
     let status = fuzz(&scratch, &format!("--jobs 1 --runs 2000 --with {}", names.join(",")));
     let lacking: Vec<_> =
         names.iter().filter(|name| status["techniques"][name].is_null() && status["parts"][name].is_null()).collect();
@@ -78,7 +84,7 @@ fn every_switch_has_counters_while_it_is_on() {
         assert!(status["parts"][part]["proposed"].as_u64() > Some(0), "{part}: {}", status["parts"]);
     }
     fs::remove_dir_all(scratch.path("out")).unwrap();
-    let status = fuzz(&scratch, "--jobs 1 --runs 200 --without concolic");
+    let status = fuzz(&scratch, "--jobs 1 --runs 200 --without concolic,ranking");
     assert!(["parts", "funnel", "solver"].iter().all(|key| status[key].as_object().unwrap().is_empty()), "{status}");
 }
 

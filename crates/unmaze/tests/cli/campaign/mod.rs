@@ -1,5 +1,7 @@
 //! `unmaze fuzz`, `status` and `replay`.
 
+mod directed;
+mod feedback;
 mod findings;
 mod mischief;
 mod queries;

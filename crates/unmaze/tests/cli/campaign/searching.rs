@@ -45,7 +45,7 @@ fn what_a_process_does_only_once_is_admitted_and_not_masked() {
 }
 
 /// The flag that switches off `names`, and every technique that is not part of mutation.
-fn without(names: &[&str]) -> String {
+pub(super) fn without(names: &[&str]) -> String {
     let listed = Scratch::default().unmaze(&["fuzz", "--techniques", "--json"]).expect_status(0).json();
     let others = listed.as_object().unwrap().iter().filter(|(name, it)| *name != "mutate" && it["part_of"] != "mutate");
     let names = others.map(|(name, _)| name.as_str()).chain(names.iter().copied());
