@@ -1,6 +1,9 @@
 //! A slice of compare-and-replace: probes one entry, mines its operands, and tries the replacements.
 
-use crate::{Technique, campaign::Campaign, corpus::Entry, error::Halt, featuring::PROBING_SLOWDOWN, worker::Worker};
+use crate::{
+    Technique, campaign::Campaign, corpus::Entry, error::Halt, featuring::PROBING_SLOWDOWN, tuning::Knob,
+    worker::Worker,
+};
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 use unmaze_abi::control::Hit;
 use unmaze_mutate::{Probe, Replacements, Sites, colourise};
@@ -64,7 +67,7 @@ impl Worker<'_> {
         if !campaign.config.uses(Technique::Compare) {
             return Ok(());
         }
-        let runs = affordable_runs(&entry);
+        let runs = affordable_runs(&entry) * self.knob(Knob::ComparePercent) / 100;
         if found.ambiguity > 2 * COLOURING_RUNS && runs > COLOURING_RUNS {
             let coloured = self.colour(&entry)?;
             let twin = self.probe(&coloured, entry.duration)?;

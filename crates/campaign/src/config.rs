@@ -1,5 +1,6 @@
 //! What the user asks of a campaign.
 
+use crate::Scheduling;
 use crate::{Technique, Varied};
 use std::{ffi::OsString, path::PathBuf, time::Duration};
 use unmaze_concolic::Switches;
@@ -27,6 +28,7 @@ pub struct Config {
     pub techniques: Vec<Technique>,
     /// The parts of tracing and solving that are.
     pub switches: Switches,
+    pub scheduling: Scheduling,
     /// A folder for queries, as SMT-LIB.
     pub dump_queries: Option<PathBuf>,
 

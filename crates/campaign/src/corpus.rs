@@ -120,6 +120,10 @@ impl Backlog {
         self.0.push((entry.novelty.edges > 0, entry.index));
     }
 
+    pub fn peek(&self) -> Option<EntryIndex> {
+        self.0.peek().map(|&(_, index)| index)
+    }
+
     pub fn pop(&mut self) -> Option<EntryIndex> {
         self.0.pop().map(|(_, index)| index)
     }

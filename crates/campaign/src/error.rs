@@ -42,6 +42,10 @@ pub enum CampaignError {
     Patch(PathBuf, crate::diff::DiffError),
     #[error("there are {0} targets, and a run can have {1}; give a smaller patch")]
     TooManyTargets(usize, usize),
+    #[error("{path} is no prior: {cause}; a campaign saves one as OUT/unmaze/prior.json")]
+    Prior { path: PathBuf, cause: String },
+    #[error("`{0}` and `{1}` are both power schedules; choose one")]
+    TwoPowers(&'static str, &'static str),
     #[error("a worker failed, which is a bug in unmaze; all that was found is kept, and the same command resumes")]
     Panic,
     #[error("cannot start a worker: {0}; ask for fewer --jobs")]

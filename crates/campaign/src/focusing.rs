@@ -28,7 +28,7 @@ const MOST_FOCUSED_TRACES: usize = 8;
 const MOST_SURVEYS: usize = 64;
 
 pub(crate) struct Survey {
-    job: Job,
+    pub job: Job,
     /// For each byte, whether it is still to be labelled.
     is_left: Vec<bool>,
     /// The keys of the goals that the first trace reached.

@@ -152,6 +152,10 @@ impl Pool {
         }
     }
 
+    pub fn peek(&self) -> Option<&Job> {
+        self.jobs.back()
+    }
+
     pub fn take(&mut self) -> Option<Job> {
         self.jobs.pop_back().inspect(|job| self.bytes -= job.input().len() + JOB_OVERHEAD_BYTES)
     }

@@ -5,6 +5,7 @@ use crate::{
     corpus::{Origin, first_difference},
     error::Halt,
     running::Results,
+    tuning::Knob,
     worker::Worker,
 };
 use std::{
@@ -19,8 +20,7 @@ use unmaze_search::{EntryIndex, Schedule};
 const BATCH_TIME: Duration = Duration::from_millis(3);
 /// A batch stops growing here, so that it stays in the processor's cache.
 const BATCH_BYTES: usize = 256 << 10;
-/// On one turn in this many, an entry is mutated as it was admitted though it has a trimmed copy.
-const WHOLE_TURNS: usize = 4;
+/// In place of [`Knob::WholeTurns`], since a trimmed copy has no layout.
 const WHOLE_TURNS_IF_LAID_OUT: usize = 2;
 /// Replacing a process is taken to cost as much as handing this many inputs to it.
 const FAULT_OVERHEAD: f64 = 200.0;
@@ -94,7 +94,8 @@ impl Worker<'_> {
         while has_room && planned < BATCH_TIME {
             let Some((index, count, time)) = self.schedule_of(parents).next_turn() else { break };
             let entry = &self.entries[index.0 as usize];
-            let whole_turns = if entry.layout().is_empty() { WHOLE_TURNS } else { WHOLE_TURNS_IF_LAID_OUT };
+            let whole_turns =
+                if entry.layout().is_empty() { self.knob(Knob::WholeTurns) } else { WHOLE_TURNS_IF_LAID_OUT };
             let is_trimmed = entry.trimmed.get().is_some() && !self.random.one_in(whole_turns);
             let (parent, first) = (entry.as_parent(is_trimmed, |limit| self.random.below(limit)), recipes.len());
             while has_room && recipes.len() < first + count {

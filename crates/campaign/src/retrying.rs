@@ -184,7 +184,10 @@ impl Worker<'_> {
         let is_open = edge.map_or(campaign.config.switches.seeks_faults, |edge| {
             edge.is_some_and(|edge| campaign.coverage.known(edge) == 0)
         });
-        let query = is_open.then(|| Query::from_bytes(&bytes).ok()).flatten();
+        // An earlier start may have stored queries and answers that this one's profile forbids.
+        let is_approximate = record.sighting.is_merged || !record.sighting.focus.is_empty();
+        let is_allowed = !(is_approximate && campaign.config.scheduling.profile.is_exact);
+        let query = (is_open && is_allowed).then(|| Query::from_bytes(&bytes).ok()).flatten();
         let ending = match query {
             None => Ending::Needless,
             Some(query) => {
@@ -250,7 +253,8 @@ impl Worker<'_> {
 
     fn proposals_of(&mut self, recording: &Recording, goal: &Goal, answer: &QueryAnswer) -> Vec<Proposal> {
         let (campaign, is_exact) = (self.campaign, answer.verdict == QueryVerdict::Sat);
-        let Some(changes) = &answer.patch else { return Vec::new() };
+        let is_allowed = is_exact || !campaign.config.scheduling.profile.is_exact;
+        let Some(changes) = answer.patch.as_ref().filter(|_| is_allowed) else { return Vec::new() };
         let patch = changes.iter().map(|&(var, value)| (Var(var), value)).collect();
         let inputs = self.explorer.apply(recording, &campaign.program, goal, &patch).into_iter();
         inputs.map(|input| Proposal::new(*goal, input, is_exact, is_open(campaign, goal))).collect()

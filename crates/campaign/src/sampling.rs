@@ -3,19 +3,18 @@
 //! Mutation breaks a relation between bytes, and so leaves the side again. Samples keep it, and
 //! differ in the values that the code behind the branch goes on to test.
 
-use crate::{Technique, error::Halt, jobs::Job, recording, worker::Worker};
+use crate::{Technique, error::Halt, jobs::Job, recording, tuning::Knob, worker::Worker};
 use std::sync::Arc;
 use unmaze_concolic::Goal;
 use unmaze_solver::Budget;
 
-const SAMPLES_OF_A_GOAL: usize = 32;
 /// One trace serves this many goals, and this many traces wait. The oldest is dropped.
 const MOST_GOALS: usize = 16;
 const MOST_WAITING: usize = 256;
 
 /// A job, and those of its goals whose exact solution took a new side.
 pub(crate) struct Solved {
-    job: Job,
+    pub job: Job,
     goals: Vec<Goal>,
 }
 
@@ -45,7 +44,7 @@ impl Worker<'_> {
         for goal in &goals {
             self.tally.funnel.add("seen", 1);
             let before = proposals.len();
-            self.explorer.variations = SAMPLES_OF_A_GOAL;
+            self.explorer.variations = self.knob(Knob::Samples);
             self.solve_goal(&job, &recording, goal, Budget::CHEAP.exact_only(), &mut proposals)?;
             self.explorer.variations = 0;
             self.tally.events.add("sampled_goals", usize::from(proposals.len() > before + 1));

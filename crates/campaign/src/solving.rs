@@ -12,6 +12,7 @@ use crate::{
     jobs::{Job, Sameness},
     recording,
     solutions::Proposal,
+    tuning::Knob,
     worker::Worker,
 };
 use rustc_hash::FxHashMap;
@@ -27,18 +28,13 @@ const NODE_LIMITS: [usize; 2] = [1 << 18, 1 << 22];
 /// A trace may take this many times as long as the input's run, and at least the floor.
 const TRACE_SLOWDOWN: u32 = 100;
 const TRACE_FLOOR: Duration = Duration::from_millis(250);
-/// The cheap pass over one trace stops after this long.
-const JOB_TIME: Duration = Duration::from_millis(60);
 /// What a counted clock takes one query to cost.
 const NOMINAL_QUERY: Duration = Duration::from_micros(30);
 pub(crate) const CLAIM_TIME: Duration = Duration::from_secs(30);
 
-/// An open goal is tried at this many of its visits in one trace, until this many are solved.
-const VISITS_OF_AN_OPEN_GOAL: u32 = 12;
+/// An open goal is tried at its visits in one trace until this many are solved.
 const SOLUTIONS_OF_AN_OPEN_GOAL: u32 = 2;
 const DENSE_VISITS: u32 = 6;
-/// The goals on covered sides that one trace gets.
-const MOST_COVERED_GOALS: usize = 128;
 
 /// Where a goal was seen.
 #[derive(Clone)]
@@ -160,7 +156,8 @@ impl Worker<'_> {
             return Ok(());
         }
         self.explorer.begin(&recording);
-        let deadline = self.clock.now() + if job.is_long { JOB_TIME * 8 } else { JOB_TIME };
+        let time = Duration::from_millis(self.knob(Knob::PassMillis) as u64);
+        let deadline = self.clock.now() + if job.is_long { time * 8 } else { time };
         let mut proposals = Vec::new();
         for goal in &goals {
             let progress = claimed.get_mut(&goal.key);
@@ -203,6 +200,7 @@ impl Worker<'_> {
         let campaign = self.campaign;
         let (mut chosen, mut visits) = (Vec::new(), FxHashMap::<u64, u32>::default());
         let (mut seen, mut covered) = (0, 0);
+        let (most_visits, most_covered) = (self.knob(Knob::Visits) as u32, self.knob(Knob::CoveredGoals));
         goals::each(recording, &campaign.program, |mut goal| {
             // What is out of reach on one path may be in reach on merged ones, so they back off apart.
             goal.key = if job.is_merged { !goal.key } else { goal.key };
@@ -212,11 +210,11 @@ impl Worker<'_> {
             seen += 1;
             if is_open(campaign, &goal) {
                 let count = visits.entry(goal.key).or_default();
-                if *count < VISITS_OF_AN_OPEN_GOAL && (*count == 0 || goal.is_sampled(DENSE_VISITS)) {
+                if *count < most_visits && (*count == 0 || goal.is_sampled(DENSE_VISITS)) {
                     *count += 1;
                     chosen.push(goal);
                 }
-            } else if covered < MOST_COVERED_GOALS && goal.aim != Aim::Fault && job.is_plain() {
+            } else if covered < most_covered && goal.aim != Aim::Fault && job.is_plain() {
                 if job.sameness.key(&goal).is_some_and(|key| campaign.tried.insert(key)) {
                     covered += 1;
                     chosen.push(goal);

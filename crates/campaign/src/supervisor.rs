@@ -10,6 +10,7 @@ use crate::{
     inputs,
     loading::Loading,
     query_queue::QueryQueue,
+    spending::json_lines,
     surveying::Surveyor,
     targets::Targets,
     worker::Worker,
@@ -26,6 +27,7 @@ use std::{
 use unmaze_case::Invocation;
 use unmaze_program::Program;
 use unmaze_runner::Target;
+use unmaze_search::{Decision, LogHeader, Prior};
 use unmaze_store::{Finding, InputRecord, QueryChange, Session, Status, Store, TargetRecord};
 
 const COMMIT_PERIOD: Duration = Duration::from_secs(1);
@@ -54,6 +56,9 @@ pub(crate) enum Message {
     /// The number of a target, and the first input to reach it.
     Reached(usize, Vec<u8>, Invocation),
     Queries(Vec<QueryChange>),
+    Decisions(Vec<Decision>),
+    /// What a worker has learned by its end.
+    Learned(Prior),
     Warning(String),
     Failed(CampaignError),
 }
@@ -64,7 +69,8 @@ pub fn run(config: Config, observe: &mut dyn FnMut(Event)) -> Result<Status, Cam
     let (campaign, store) = prepare(config, &sender)?;
     observe(Event::Started(store.status()));
     let surveyor = Surveyor::new(store.attempts()?);
-    let mut supervisor = Supervisor { campaign: &campaign, store, surveyor, observe, failure: None, warnings: 0 };
+    let mut supervisor =
+        Supervisor { campaign: &campaign, store, surveyor, observe, priors: Vec::new(), failure: None, warnings: 0 };
     thread::scope(|scope| {
         for number in 0..campaign.config.jobs {
             let (campaign, sender) = (&campaign, sender.clone());
@@ -177,6 +183,8 @@ struct Supervisor<'a> {
     store: Store,
     surveyor: Surveyor,
     observe: &'a mut dyn FnMut(Event),
+    /// Those of the workers that have ended.
+    priors: Vec<Prior>,
     /// The first error. Later ones are most often its echoes.
     failure: Option<CampaignError>,
     warnings: usize,
@@ -230,6 +238,14 @@ impl Supervisor<'_> {
             }
             Message::Queries(changes) => self.store.change_queries(&changes)?,
             Message::Build(build) => self.store.set_build(&build)?,
+            Message::Decisions(decisions) => {
+                self.store.log_decisions(&json_lines(&[LogHeader::default()]), &json_lines(&decisions))?
+            }
+            Message::Learned(prior) => {
+                self.priors.push(prior);
+                let text = serde_json::to_string_pretty(&Prior::mean(&self.priors)).unwrap_or_default();
+                self.store.save_prior(&(text + "\n"))?
+            }
             Message::Warning(warning) => {
                 self.warnings += 1;
                 match self.warnings {

@@ -12,6 +12,7 @@ use crate::{
     one_path,
     outlook::Outlook,
     phases::Stopwatch,
+    spending::Spender,
     structuring::Structure,
     supervisor::Message,
     suspects::Suspects,
@@ -30,7 +31,7 @@ use unmaze_concolic::{Explorer, Parts};
 use unmaze_mutate::{Havoc, Random, Replacer, Shelf, dictionary};
 use unmaze_program::EdgeIndex;
 use unmaze_runner::{Batch, Runner};
-use unmaze_search::{PathCovers, Schedule, Shares};
+use unmaze_search::{PathCovers, Schedule};
 
 /// How often a worker hands in its counters.
 const TALLY_PERIOD: Duration = Duration::from_millis(200);
@@ -65,7 +66,7 @@ pub(crate) struct Worker<'c> {
     /// When the target's copy of those must be replaced. The target adds what it reports to its own.
     pub known_is_due: Duration,
 
-    shares: Shares<Technique>,
+    pub spender: Spender,
     pub schedule: Schedule,
     pub direction: Direction,
     pub outlook: Arc<Outlook>,
@@ -112,7 +113,9 @@ impl<'c> Worker<'c> {
         if config.uses(Technique::Dictionary) {
             havoc.use_hints();
         }
-        let shares = Technique::all().filter_map(|technique| Some((technique, technique.share()?)));
+        if config.scheduling.has_swarms {
+            havoc.use_swarms();
+        }
         Ok(Self {
             campaign,
             number,
@@ -126,7 +129,7 @@ impl<'c> Worker<'c> {
             caught_up: CaughtUp::default(),
             known: Vec::new(),
             known_is_due: Duration::ZERO,
-            shares: Shares::new(shares),
+            spender: Spender::new(config, number, random.clone().bits().rotate_left(32)),
             schedule: Schedule::new(random.bits()),
             direction: Direction::new(config.seed ^ number as u64),
             outlook: Arc::default(),
@@ -156,6 +159,7 @@ impl<'c> Worker<'c> {
         }
         let ended = self.load().and_then(|()| self.search()).and_then(|()| self.examine_last_suspects());
         self.hand_in_tally();
+        self.hand_in_prior();
         ended
     }
 
@@ -177,15 +181,7 @@ impl<'c> Worker<'c> {
         Ok(())
     }
 
-    fn choose(&mut self) -> Option<Technique> {
-        let has_work: [bool; Technique::COUNT] = {
-            let mut techniques = Technique::all();
-            std::array::from_fn(|_| techniques.next().is_some_and(|technique| self.has_work(technique)))
-        };
-        self.shares.choose(|technique| has_work[technique as usize])
-    }
-
-    fn has_work(&self, technique: Technique) -> bool {
+    pub fn has_work(&self, technique: Technique) -> bool {
         match technique {
             Technique::Mutate => self.campaign.config.uses(technique),
             Technique::Compare => !self.to_probe.is_empty(),
@@ -223,7 +219,7 @@ impl<'c> Worker<'c> {
             Technique::Reach => self.work_on(technique),
             _ => self.in_slice(self.payer(technique), |worker| worker.work_on(technique)),
         };
-        self.shares.charge(technique, self.clock.now() - started, self.gain);
+        self.charge(technique, self.clock.now() - started, self.gain);
         done
     }
 
@@ -335,6 +331,7 @@ impl<'c> Worker<'c> {
             self.direction.schedule.push(0.0, entry.duration);
         }
         self.revaluation.0 += 1 + entry.standing.edges().len();
+        self.spender.learn_of(&entry);
         self.havoc.add_donor(&entry.bytes, entry.focus.unwrap_or(entry.bytes.len() / 2));
         // Work that is done once for each entry is dealt out in turn, which needs no lock.
         if entry.index.0 as usize % config.jobs == self.number {
@@ -363,8 +360,11 @@ impl<'c> Worker<'c> {
         }
         if now >= self.revaluation.1 {
             self.revaluation.1 = now + TIME_PER_REVALUED_ITEM * self.revaluation.0 as u32;
-            let weight = |edge| self.outlook.weight(edge);
-            self.schedule.revalue(|index| self.entries[index.0 as usize].standing.worth(&campaign.coverage, weight));
+            if !self.impose_power() {
+                let weight = |edge| self.outlook.weight(edge);
+                self.schedule
+                    .revalue(|index| self.entries[index.0 as usize].standing.worth(&campaign.coverage, weight));
+            }
         }
         if self.number == 0 && now >= self.next_amnesty {
             self.next_amnesty = now * 2;
@@ -379,7 +379,7 @@ impl<'c> Worker<'c> {
         self.tally.of(entry.technique).admitted += 1;
         if let Some(parent) = parent.filter(|parent| parent.technique != entry.technique) {
             let maker = Some(parent.technique).filter(|maker| maker.share().is_some()).unwrap_or(Technique::Mutate);
-            self.shares.credit(maker, PARENTS_CREDIT * entry.gain());
+            self.spender.credit(maker, PARENTS_CREDIT * entry.gain());
         }
     }
 
@@ -418,6 +418,7 @@ impl<'c> Worker<'c> {
     }
 
     pub fn hand_in_tally(&mut self) {
+        self.hand_in_decisions();
         self.count_time();
         let (config, statistics) = (&self.campaign.config, self.explorer.solver().take_statistics());
         self.tally.count_stages(&statistics, Parts::of(&config.switches).only_if(config.uses(Technique::Concolic)));

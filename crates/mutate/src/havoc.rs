@@ -1,9 +1,10 @@
 //! Stacks of random mutations. It learns which mutations, how many, and in which part of an input pay.
 
 use crate::{
-    Hints, Layout, Patch, Shelf,
+    Hints, Layout, Patch, Random, Shelf,
     odds::Odds,
     operators::{OPERATORS, Source, replace},
+    swarms::Swarms,
     toolkit::State,
 };
 use std::ops::RangeInclusive;
@@ -114,6 +115,17 @@ impl Havoc {
     /// Lets mutations use the hints of parents.
     pub fn use_hints(&mut self) {
         self.enable(Source::Hints);
+    }
+
+    /// Has MOpt choose the operators.
+    pub fn use_swarms(&mut self) {
+        self.operators.swarms = Some(Box::new(Swarms::new(OPERATORS.len(), Random::new(self.state.random.bits()))));
+        self.operators.learn();
+    }
+
+    /// How often its swarms have moved, if it has any.
+    pub fn swarm_moves(&self) -> Option<usize> {
+        self.operators.swarms.as_ref().map(|swarms| swarms.moves)
     }
 
     fn enable(&mut self, source: Source) {

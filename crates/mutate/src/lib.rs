@@ -18,6 +18,7 @@ mod random;
 mod records;
 mod replace;
 mod splice;
+mod swarms;
 mod toolkit;
 mod wishes;
 

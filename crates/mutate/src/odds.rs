@@ -1,6 +1,7 @@
 //! A weighted choice that learns which of its options bring new coverage.
 
-use crate::Random;
+use crate::{Random, swarms::Swarms};
+use std::mem::take;
 
 const SLOTS: usize = 512;
 /// How many finds an option must be ahead or behind before its weight moves much.
@@ -14,6 +15,8 @@ pub(crate) struct Odds {
     options: Vec<Record>,
     /// Each option has slots in proportion to its weight, so that a choice is one look-up.
     slots: [u8; SLOTS],
+    /// If there are any, they set the weights, and a prior only tells whether its option can be drawn.
+    pub swarms: Option<Box<Swarms>>,
 }
 
 #[derive(Clone, Copy)]
@@ -27,7 +30,7 @@ impl Odds {
     /// An option whose prior weight is 0 is never drawn. At least one must have more.
     pub fn new(priors: impl IntoIterator<Item = f64>) -> Self {
         let options = priors.into_iter().map(|prior| Record { prior, uses: 0.0, gain: 0.0 }).collect();
-        let mut odds = Self { options, slots: [0; SLOTS] };
+        let mut odds = Self { options, slots: [0; SLOTS], swarms: None };
         odds.learn();
         odds
     }
@@ -49,17 +52,21 @@ impl Odds {
 
     /// Sets the weights by how each option's gain compares with what its uses should have brought.
     pub fn learn(&mut self) {
+        if let Some(swarms) = &mut self.swarms {
+            swarms.learn(self.options.iter_mut().map(|record| (take(&mut record.uses), take(&mut record.gain))));
+        }
         let total = |field: fn(&Record) -> f64| self.options.iter().map(field).sum::<f64>();
         let gain = total(|record| record.gain);
         let rate = gain / total(|record| record.uses).max(1.0);
-        let weight = |record: &Record| {
-            record.prior * ((record.gain + DOUBT) / (record.uses * rate + DOUBT)).clamp(1.0 / REACH, REACH)
+        let weight = |(option, record): (usize, &Record)| match &self.swarms {
+            Some(swarms) if record.prior > 0.0 => swarms.weight(option),
+            _ => record.prior * ((record.gain + DOUBT) / (record.uses * rate + DOUBT)).clamp(1.0 / REACH, REACH),
         };
-        let per_slot = self.options.iter().map(weight).sum::<f64>() / SLOTS as f64;
+        let per_slot = self.options.iter().enumerate().map(weight).sum::<f64>() / SLOTS as f64;
         let (mut reached, mut start) = (0.0, 0);
         for (option, record) in self.options.iter().enumerate().filter(|(_, record)| record.prior > 0.0) {
             self.slots[start..].fill(option as u8);
-            reached += weight(record);
+            reached += weight((option, record));
             start = ((reached / per_slot).round() as usize).min(SLOTS);
         }
         let kept = (MEMORY / gain).min(0.998);

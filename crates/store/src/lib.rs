@@ -7,6 +7,7 @@ mod afl;
 mod database;
 mod error;
 mod folder;
+mod learning;
 mod names;
 mod queries;
 mod records;
@@ -15,6 +16,7 @@ mod store;
 mod survey;
 
 pub use error::StoreError;
+pub use learning::{MAX_DECISION_BYTES, decisions_file, prior_file};
 pub use queries::{
     Block, Digest, MAX_ANSWERS, QueryAnswer, QueryChange, QueryRecord, QueryVerdict, Sighting, StoredQueries,
 };

@@ -4,7 +4,7 @@ use crate::{
     Attempts, Finding, InputId, InputRecord, Session, StableEdge, Status, StoreError, SurveyNews, Telemetry, afl,
     database::{self, Database, InputRow, fact},
     folder::{self, CRASHES, Folder, HANGS, QUEUE},
-    names,
+    learning, names,
     queries::{QueryChange, StoredQueries},
 };
 use std::{
@@ -107,6 +107,15 @@ impl Store {
         self.write(|Self { database, .. }| {
             database.transaction(|| changes.iter().try_for_each(|change| database.change_queries(change)))
         })
+    }
+
+    /// Adds whole lines to the log of decisions, whose first line is `header`.
+    pub fn log_decisions(&mut self, header: &str, lines: &str) -> Result<(), StoreError> {
+        self.write(|store| learning::append(&store.folder, header, lines, learning::MAX_DECISION_BYTES))
+    }
+
+    pub fn save_prior(&mut self, text: &str) -> Result<(), StoreError> {
+        self.write(|store| store.folder.write(learning::PRIOR, text.as_bytes()))
     }
 
     /// Puts an input into `queue/`. From then on it survives the death of this process.

@@ -18,7 +18,9 @@ use unmaze_toolchain::{Cache, Language};
 
 /// Compare fuzzers, or settings of unmaze, in an experiment. Run it again on the same OUT to resume
 #[derive(clap::Args)]
-#[command(override_usage = "unmaze bench [OPTIONS] EXPERIMENT.toml -o OUT\n       unmaze bench --verify OUT")]
+#[command(
+    override_usage = "unmaze bench [OPTIONS] EXPERIMENT.toml -o OUT\n       unmaze bench --verify OUT\n       unmaze bench --policy POLICY OUT"
+)]
 #[command(mut_arg("jobs", |jobs| jobs.help("Runs at once, each on cores of its own [default: as many as fit]")))]
 pub struct Arguments {
     /// The file that describes the experiment
@@ -59,6 +61,10 @@ pub struct Arguments {
     /// Check OUT against its seal, and make every table again from the raw data
     #[arg(long, conflicts_with = "build_only")]
     verify: bool,
+    /// Judge another way to choose techniques by the decisions of the campaign in OUT: logged, uniform, greedy, a
+    /// prior's file, or factors on the logged chances, as in concolic=2,trim=0
+    #[arg(long, value_name = "POLICY", conflicts_with_all = ["verify", "build_only", "ablate"])]
+    policy: Option<String>,
     #[command(flatten)]
     json: flags::Json,
     /// How an experiment calls us, to stand between itself and a fuzzer
@@ -70,6 +76,11 @@ pub fn run(mut arguments: Arguments) -> anyhow::Result<Status> {
     if !arguments.keep.is_empty() {
         say!("{}", unmaze_evidence::keep(&arguments.keep)?);
         return Ok(Status::Clean);
+    }
+    if let Some(policy) = &arguments.policy {
+        let out =
+            arguments.experiment.xor(arguments.out).context("name one campaign: unmaze bench --policy POLICY OUT")?;
+        return super::policy::run(policy, &out, arguments.json.json);
     }
     // In `--ablate EXPERIMENT.toml`, the file is no list of techniques.
     if let (None, Some(word)) = (&arguments.experiment, &mut arguments.ablate)

@@ -2,8 +2,11 @@
 
 use crate::{Status, flags, live::Live, terminal, units};
 use anyhow::{Context, ensure};
+use clap::builder::{PossibleValue, PossibleValuesParser};
 use std::path::PathBuf;
-use unmaze_campaign::{Config, DEFAULT_MAX_LENGTH, DEFAULT_TIMEOUT, MAX_LENGTH, Technique, Varied};
+use unmaze_campaign::{
+    Config, DEFAULT_MAX_LENGTH, DEFAULT_TIMEOUT, MAX_LENGTH, Profile, Scheduling, Technique, Varied,
+};
 use unmaze_concolic::{Switch, Switches};
 use unmaze_runner::Stop;
 
@@ -62,6 +65,12 @@ pub struct Arguments {
     /// Also write queries to this folder, as SMT-LIB: up to 10,000 files or 256 MiB
     #[arg(long, value_name = "DIR")]
     dump_queries: Option<PathBuf>,
+    /// A set of techniques and budgets that go together
+    #[arg(long, value_name = "NAME", default_value = Profile::ALL[0].name, value_parser = profile_names())]
+    profile: String,
+    /// Start from what another campaign has learned of the techniques: its OUT, or its prior.json
+    #[arg(long, value_name = "FILE")]
+    prior: Option<PathBuf>,
     /// List the techniques, with their defaults
     #[arg(long = "techniques")]
     list: bool,
@@ -73,7 +82,7 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     if arguments.list {
-        list_techniques(arguments.json.json)?;
+        list_techniques(profile(&arguments), arguments.json.json)?;
         return Ok(Status::Clean);
     }
     let config = configure(&arguments)?;
@@ -84,9 +93,23 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     super::status::print(&ended?, arguments.json.json, super::status::Detail::Screen, &arguments.fail_on)
 }
 
+fn profile_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(Profile::ALL.iter().map(|profile| PossibleValue::new(profile.name).help(profile.summary)))
+}
+
+fn profile(arguments: &Arguments) -> &'static Profile {
+    Profile::ALL.iter().find(|profile| profile.name == arguments.profile).unwrap_or(&Profile::ALL[0])
+}
+
 fn configure(arguments: &Arguments) -> anyhow::Result<Config> {
     let switches = &arguments.techniques;
     switches.check(&all_techniques().iter().map(|(it, _)| it.name).collect::<Vec<_>>())?;
+    let profile = profile(arguments);
+    for name in switches.with.iter().filter(|name| profile.forbids(name)) {
+        warning!("`{name}` stays off, since --profile {} forbids it", profile.name);
+    }
+    let is_on = |name, by_default| switches.is_on(name, profile.has_on(name, by_default)) && !profile.forbids(name);
+    let prior = arguments.prior.as_deref().map(unmaze_campaign::read_prior).transpose()?.unwrap_or_default();
     let max_length = arguments.max_len.map_or(DEFAULT_MAX_LENGTH, |length| length as usize);
     ensure!(max_length <= MAX_LENGTH, "--max-len can be at most {MAX_LENGTH}");
     let varies = |what: &str| arguments.vary.iter().any(|given| given == what);
@@ -98,8 +121,9 @@ fn configure(arguments: &Arguments) -> anyhow::Result<Config> {
         dictionaries: arguments.dictionaries.clone(),
         jobs: arguments.jobs.count(),
         seed: arguments.seed.value(),
-        techniques: Technique::switchable().filter(|it| switches.is_on(it.name(), it.is_on_by_default())).collect(),
-        switches: Switches::choose(|it| switches.is_on(it.name, it.is_on_by_default)),
+        techniques: Technique::switchable().filter(|it| is_on(it.name(), it.is_on_by_default())).collect(),
+        switches: Switches::choose(|it| is_on(it.name, it.is_on_by_default)),
+        scheduling: Scheduling::choose(profile, prior, |it| is_on(it.name, it.is_on_by_default))?,
         dump_queries: arguments.dump_queries.clone(),
         stop: Stop::new(arguments.time.deadline()),
         runs: arguments.runs,
@@ -124,29 +148,31 @@ fn all_techniques() -> Vec<Listed> {
     let listed = |it: Technique| {
         (Switch { name: it.name(), summary: it.summary(), is_on_by_default: it.is_on_by_default() }, it.part_of())
     };
+    let schedulers = |whole| Scheduling::switches().filter(move |(_, part_of)| *part_of == whole);
     let with_parts = |whole: Technique| {
         let parts = Technique::switchable().filter(move |part| part.part_of() == Some(whole));
         let switches =
             Switches::all().filter(move |_| whole == Technique::Concolic).map(move |switch| (switch, Some(whole)));
-        [whole].into_iter().chain(parts).map(listed).chain(switches)
+        [whole].into_iter().chain(parts).map(listed).chain(switches).chain(schedulers(Some(whole)))
     };
-    Technique::switchable().filter(|technique| technique.part_of().is_none()).flat_map(with_parts).collect()
+    Technique::switchable()
+        .filter(|technique| technique.part_of().is_none())
+        .flat_map(with_parts)
+        .chain(schedulers(None))
+        .collect()
 }
 
-fn list_techniques(as_json: bool) -> anyhow::Result<()> {
+fn list_techniques(profile: &Profile, as_json: bool) -> anyhow::Result<()> {
+    let is_on = |it: Switch| profile.has_on(it.name, it.is_on_by_default) && !profile.forbids(it.name);
     if as_json {
         let describe = |(it, whole): Listed| {
             let part_of = whole.map(Technique::name);
-            (
-                it.name.into(),
-                serde_json::json!({ "default": it.is_on_by_default, "part_of": part_of, "summary": it.summary }),
-            )
+            (it.name.into(), serde_json::json!({ "default": is_on(it), "part_of": part_of, "summary": it.summary }))
         };
         return terminal::print_json(&all_techniques().into_iter().map(describe).collect::<serde_json::Map<_, _>>());
     }
     for (it, whole) in all_techniques() {
-        let (indent, default) =
-            (if whole.is_some() { "  " } else { "" }, if it.is_on_by_default { "on" } else { "off" });
+        let (indent, default) = (if whole.is_some() { "  " } else { "" }, if is_on(it) { "on" } else { "off" });
         let (first, rest) = it.summary.split_at(1);
         say!("{:<16}{default:<5}{}{rest}", format!("{indent}{}", it.name), first.to_lowercase());
     }

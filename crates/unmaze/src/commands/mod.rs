@@ -7,6 +7,7 @@ mod bench;
 mod doctor;
 mod fuzz;
 mod minimize;
+mod policy;
 mod query;
 mod replay;
 mod report;

@@ -8,6 +8,7 @@ mod queries;
 mod refusals;
 mod reports;
 mod resuming;
+mod scheduling;
 mod searching;
 mod varying;
 
