@@ -5,7 +5,7 @@ use crate::{
     text::theory, variables,
 };
 use rustc_hash::FxHashSet;
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 use unmaze_abi::{
     table::SiteKind,
     trace::{Event, EventKind},
@@ -18,6 +18,9 @@ use unmaze_term::{BinaryOp, Node, Term, Terms, UnaryOp};
 const MOST_SIZES: u64 = 64;
 /// How many other values an address gets, or a size that has too many to try.
 const MOST_CHANGES: usize = 8;
+
+/// Few, since an event can bring a table of thousands of cells.
+const EVENTS_BETWEEN_STOPS: usize = 64;
 
 /// Variations are a bonus, so they get less work than a query.
 const VARYING: Budget = Budget::CHEAP.with_work(4000);
@@ -47,7 +50,6 @@ pub struct Explorer {
     repairs_checksums: bool,
     resizes: bool,
     max_length: usize,
-    should_stop: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
     /// For each event that has been followed, the end of the constraints before it.
     marks: Vec<Mark>,
     reliance: Reliance,
@@ -62,9 +64,8 @@ impl Explorer {
     /// No solution grows past `max_length`.
     pub fn new(switches: &Switches, config: Config, max_length: usize) -> Self {
         Self {
-            should_stop: config.should_stop.clone(),
+            lowering: Lowering::stopping_at(config.should_stop.clone()),
             solver: Solver::new(Config { disabled: switches.disabled_stages.clone(), ..config }),
-            lowering: Lowering::default(),
             repairs_checksums: switches.repairs_checksums,
             resizes: switches.resizes,
             max_length,
@@ -121,11 +122,10 @@ impl Explorer {
     /// Builds the constraints of the events before `end`, unless it is told to stop.
     fn follow(&mut self, recording: &Recording, program: &Program, end: usize) -> Option<()> {
         for index in self.marks.len()..end.min(recording.events.len()) {
-            let is_time_to_ask = (index as u32 + 1).is_multiple_of(crate::STEPS_BETWEEN_STOPS);
-            if is_time_to_ask && self.should_stop.as_ref().is_some_and(|should_stop| should_stop()) {
+            let held = self.constraint(recording, program, index);
+            if self.lowering.was_stopped || (index.is_multiple_of(EVENTS_BETWEEN_STOPS) && self.lowering.is_stopped()) {
                 return None;
             }
-            let held = self.constraint(recording, program, index);
             self.marks.push(self.solver.mark());
             match held {
                 Some(Constraint::Hard(held)) => self.solver.assume(&self.lowering.terms, held),

@@ -2,6 +2,7 @@
 
 use crate::{Recording, recording::Snapshot, resize::Edits, text, variables};
 use rustc_hash::FxHashMap;
+use std::sync::Arc;
 use unmaze_abi::trace::{Label, Node, NodeKind};
 use unmaze_term::{BinaryOp, Table, Term, Terms, UnaryOp, check};
 
@@ -22,29 +23,49 @@ pub struct Lowering {
     /// True conditions under which the terms so far mean what their nodes do. The caller takes them.
     pub assumptions: Vec<Term>,
     pub edits: Edits,
+    /// Whether a term is missing because of a request to stop.
+    pub was_stopped: bool,
+    should_stop: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
     states: Vec<State>,
     tables: FxHashMap<Label, Table>,
     pending: Vec<Label>,
 }
 
 impl Lowering {
+    pub fn stopping_at(should_stop: Option<Arc<dyn Fn() -> bool + Send + Sync>>) -> Self {
+        Self { should_stop, ..Self::default() }
+    }
+
     /// Forgets the last trace, and keeps the memory.
     pub fn clear(&mut self) {
         self.terms.clear();
         self.assumptions.clear();
         self.edits = Edits::default();
+        self.was_stopped = false;
         self.states.clear();
         self.tables.clear();
     }
 
-    /// The term of a label, unless that has no value or its node is malformed.
+    pub fn is_stopped(&self) -> bool {
+        self.should_stop.as_ref().is_some_and(|should_stop| should_stop())
+    }
+
+    /// The term of a label, unless that has no value, its node is malformed, or this is told to stop.
     pub fn term(&mut self, recording: &Recording, label: Label) -> Option<Term> {
         recording.node(label)?;
         if self.states.len() <= label.0 as usize {
             self.states.resize(label.0 as usize + 1, State::Unvisited);
         }
         self.pending.push(label);
+        let mut steps = 0u32;
         while let Some(&next) = self.pending.last() {
+            // One label can rest on all the nodes of a long trace.
+            steps = steps.wrapping_add(1);
+            if steps.is_multiple_of(crate::STEPS_BETWEEN_STOPS) && self.is_stopped() {
+                self.pending.clear();
+                self.was_stopped = true;
+                return None;
+            }
             let waiting = self.pending.len();
             if self.states[next.0 as usize] == State::Unvisited {
                 recording.each_operand(next, |operand| {
@@ -184,6 +205,10 @@ mod tests {
             Evaluator::of(&lowering.terms, &variables::assignment(recording.input)).value(term),
             expected.into()
         );
+
+        let mut stopped = Lowering::stopping_at(Some(Arc::new(|| true)));
+        assert_eq!(stopped.term(&recording, Label(1_000_000)), None);
+        assert!(stopped.terms.count() < 10_000);
     }
 
     #[test]

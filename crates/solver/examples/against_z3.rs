@@ -1,10 +1,12 @@
 //! Times the cascade against SMT solvers alone, on the scripts that `--dump-queries` writes.
 //!
-//! `cargo run --release -p unmaze-solver --example against_z3 -- [--portfolio] DIR...`
+//! `cargo run --release -p unmaze-solver --example against_z3 -- [--portfolio | --ablate] DIR...`
 //!
 //! Each script is parsed beforehand for the cascade. A solver alone is one long-lived process that
 //! gets each whole script between `push` and `pop`. Every query is solved once, in the order of the
 //! file names, so whatever is learned from a query helps only later ones.
+//!
+//! With `--ablate`, the cascade also runs without each of the stages that save it time-outs.
 //!
 //! With `--portfolio`, the SMT stage runs without the cheap ones, with each solver and with all. The
 //! first third of the queries is only learned from. A query with no answer scores its whole limit,
@@ -25,7 +27,8 @@ type Results = Vec<(Verdict, Duration)>;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut files = Vec::new();
-    let (flags, folders): (Vec<_>, Vec<_>) = std::env::args_os().skip(1).partition(|word| word == "--portfolio");
+    let (flags, folders): (Vec<_>, Vec<_>) =
+        std::env::args_os().skip(1).partition(|word| word == "--portfolio" || word == "--ablate");
     for folder in folders {
         files.extend(std::fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?);
     }
@@ -36,7 +39,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         return Err("name a folder with .smt2 files in it".into());
     }
 
-    let is_race = !flags.is_empty();
+    let is_race = flags.iter().any(|flag| flag == "--portfolio");
     let learned = if is_race { texts.len() / 3 } else { 0 };
     let mut arms = if is_race { Vec::new() } else { vec![("z3 alone".to_string(), with_z3(&texts)?)] };
     let installed = Config::default().smt_solvers;
@@ -46,7 +49,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     if !is_race {
         let z3_only = installed.iter().filter(|program| program.ends_with("z3")).cloned().collect();
-        run("cascade with z3".into(), Config { smt_solvers: z3_only, ..Config::default() })?;
+        let cascade = Config { smt_solvers: z3_only, ..Config::default() };
+        run("cascade with z3".into(), cascade.clone())?;
+        for stage in [Stage::Abstraction, Stage::Patience].into_iter().filter(|_| !flags.is_empty()) {
+            let disabled = [&cascade.disabled[..], &[stage]].concat();
+            run(format!("without {}", stage.name()), Config { disabled, ..cascade.clone() })?;
+        }
         run("cascade without SMT".into(), Config { smt_solvers: Vec::new(), ..Config::default() })?;
     } else {
         let cheap: Vec<Stage> =

@@ -17,7 +17,7 @@ pub struct Config {
     pub smt_solvers: Vec<PathBuf>,
     /// The address space of each SMT solver, in bytes.
     pub smt_memory: u64,
-    /// Asked every few milliseconds while an SMT solver runs. If it says yes, the answer is unknown.
+    /// Asked between stages, and every few milliseconds while an SMT solver runs. If it says yes, the answer is unknown.
     pub should_stop: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
 }
 
@@ -34,6 +34,10 @@ impl Default for Config {
 }
 
 impl Config {
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.should_stop.as_ref().is_some_and(|should_stop| should_stop())
+    }
+
     pub(crate) fn enables(&self, stage: Stage) -> bool {
         !stage.is_optional() || !self.disabled.contains(&stage)
     }

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use unmaze_term::{BinaryOp, Facts, Marks, Node, Support, Term, Terms, Var, Walker};
 
 use crate::path::{Atom, Path, Prefix, SubjectId, atom};
-use crate::sets::{ByteSet, ValueSet};
+use crate::sets::{ByteSet, FloatRange, ValueSet};
 use crate::tape::Tape;
 use crate::trial::Trial;
 use crate::{Budget, Config, Mark, Patch, Stage, Verdict};
@@ -46,6 +46,8 @@ pub struct Notes {
     /// The values that every model gives a term.
     pub values: FxHashMap<Term, ValueSet>,
     pub bounds: FxHashMap<Term, Facts>,
+    /// For computed floats among `bounds`, whose bits cannot show a range that spans zero.
+    pub float_ranges: FxHashMap<Term, FloatRange>,
     /// How many of `atoms` have been propagated.
     pub propagated: usize,
     /// The inversions that failed, by term and the hash of the wanted values.
@@ -121,6 +123,7 @@ impl<'a> Problem<'a> {
         notes.bytes.clear();
         notes.values.clear();
         notes.bounds.clear();
+        notes.float_ranges.clear();
         notes.propagated = 0;
         notes.near_miss = None;
         if self.trial.base().value(self.goal) == 1 {
@@ -164,6 +167,13 @@ impl<'a> Problem<'a> {
     pub fn spend(&mut self, steps: u64) -> bool {
         self.trial.steps += steps;
         self.trial.steps <= self.step_limit
+    }
+
+    /// Whether the stage has taken twice its work. An evaluation cannot be broken off, and that of a
+    /// deep term can take any number of steps, so none is started after this.
+    #[inline]
+    pub fn is_overdrawn(&self) -> bool {
+        self.trial.steps > self.step_limit.saturating_add(self.work)
     }
 
     #[inline]

@@ -7,8 +7,8 @@ use unmaze_term::{BinaryOp, Evaluator, Node, Term, Terms, UnaryOp, Var};
 
 use crate::path::Path;
 use crate::problem::{Notes, Problem, Scope};
-use crate::query::{self, Query};
-use crate::reuse::{Cores, Models};
+use crate::query::{self, Query, Untied};
+use crate::reuse::{Cores, ExactCache, Key, Models, Spent};
 use crate::smt::Portfolio;
 use crate::stages::{Context, Excerpt};
 use crate::strings::{Expr, StringQuery, StringSolver};
@@ -17,6 +17,9 @@ use crate::{Answer, Budget, Config, Mark, Patch, Relaxation, Stage, Statistics, 
 
 /// The most operands of a goal that are searched for if-then-else terms.
 const MAX_BACKSOLVED_OPERANDS: usize = 1 << 11;
+
+/// The outline of a query gets one part in this many of the time for SMT.
+const OUTLINE_SHARE: u32 = 8;
 
 /// Which stages a query gets, and whether their counters count it.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,6 +43,7 @@ pub struct Solver {
     strings: Option<StringSolver>,
     excerpt: Excerpt,
     context: Context,
+    cache: ExactCache,
     cores: Cores,
     models: Models,
     statistics: Statistics,
@@ -58,6 +62,7 @@ impl Solver {
             notes: Notes::default(),
             excerpt: Excerpt::default(),
             context: Context::default(),
+            cache: ExactCache::default(),
             cores: Cores::default(),
             models: Models::default(),
             statistics: Statistics::default(),
@@ -176,7 +181,7 @@ impl Solver {
     /// The query that [`solve_at`](Self::solve_at) would answer, unless it is over
     /// [`MAX_QUERY_BYTES`](crate::MAX_QUERY_BYTES). This takes time in proportion to its size.
     pub fn export(&mut self, terms: &Terms, mark: Mark, goal: Term) -> Option<Query> {
-        query::export(terms, &mut self.path, &self.trial, mark, goal)
+        query::export(terms, &mut self.path, &self.trial, mark, goal, &self.config)
     }
 
     /// Solves a query that was exported. This ends the current path.
@@ -191,16 +196,24 @@ impl Solver {
         answer
     }
 
-    /// Begins a path from any `assignment`, and solves `formula` there. Those of its conjuncts that
-    /// hold already are the prefix, and the others are the goal.
+    /// Solves `formula` from any `assignment`. Those of its conjuncts that hold already are the prefix,
+    /// and the others are the goal. This ends the current path.
     pub fn solve_formula(&mut self, terms: &mut Terms, assignment: &[u8], formula: Term, budget: Budget) -> Answer {
+        let parts = conjuncts(terms, formula);
+        let Some(mut untied) = Untied::of(terms, &parts) else {
+            return self.solve_conjuncts(terms, assignment, formula, budget);
+        };
+        let answer = self.solve_conjuncts(&mut untied.terms, assignment, untied.formula, budget);
+        self.begin(&[]);
+        Answer { patch: answer.patch.map(|patch| untied.complete(assignment, &patch)), ..answer }
+    }
+
+    fn solve_conjuncts(&mut self, terms: &mut Terms, assignment: &[u8], formula: Term, budget: Budget) -> Answer {
         self.begin(assignment);
-        let (mut pending, mut seen, mut goal) = (vec![formula], FxHashSet::default(), Term::TRUE);
-        while let Some(conjunct) = pending.pop() {
-            match terms.node(conjunct) {
-                _ if !seen.insert(conjunct) || self.assume(terms, conjunct) => {}
-                Node::Binary(BinaryOp::And, first, second) => pending.extend([second, first]),
-                _ => goal = terms.and(goal, conjunct),
+        let mut goal = Term::TRUE;
+        for conjunct in conjuncts(terms, formula) {
+            if !self.assume(terms, conjunct) {
+                goal = terms.and(goal, conjunct);
             }
         }
         self.solve(terms, goal, budget)
@@ -246,46 +259,99 @@ impl Solver {
         use Stage::*;
         let uses_smt = !budget.smt.is_zero() && self.has_smt();
         let Self {
-            config, path, trial, notes, portfolio, excerpt, context, cores, models, statistics, used_smt, ..
+            config,
+            path,
+            trial,
+            notes,
+            portfolio,
+            excerpt,
+            context,
+            cache,
+            cores,
+            models,
+            statistics,
+            used_smt,
+            ..
         } = self;
         let mut problem = Problem::new(terms, (path, trial, notes), scope, goal, config, budget);
         // Enumeration is complete for one byte, and changes no other.
         let order: &[Stage] = match terms.support(goal).single() {
-            Some(_) => &[Values, Enumeration, Intervals, Inversion, Cores, Models, Search, Smt],
-            None => &[Values, Intervals, Orderings, Inversion, Cores, Models, Enumeration, Search, Meeting, Smt],
+            Some(_) => &[Values, Enumeration, Intervals, Inversion, Cores, Cache, Models, Search, Abstraction, Smt],
+            None => &[
+                Values,
+                Intervals,
+                Orderings,
+                Inversion,
+                Cores,
+                Cache,
+                Models,
+                Enumeration,
+                Search,
+                Meeting,
+                Abstraction,
+                Smt,
+            ],
         };
         let mut started = Instant::now();
         let may_run = |stage| match stage {
-            Smt => uses_smt,
+            Abstraction | Smt => uses_smt,
+            Cache => effort == Effort::Exact,
             // It can take a few milliseconds, so it waits for the pass that has time.
             Meeting => !budget.smt.is_zero(),
             Models | Search => effort != Effort::Quick,
             _ => true,
         };
+        let (mut key, mut spent, mut outlasts_smt) = (None, Spent::default(), false);
         for &stage in order.iter().filter(|&&stage| config.enables(stage) && may_run(stage)) {
+            if stage != Values && config.is_stopped() {
+                return (Verdict::Unknown, None);
+            }
+            let was_tried = match stage {
+                Enumeration | Search => spent.work >= budget.work,
+                Meeting | Abstraction | Smt => spent.smt >= budget.smt,
+                _ => false,
+            };
+            if key.is_some() && was_tried {
+                continue;
+            }
             problem.refuel();
-
             let verdict = match stage {
                 Values => problem.start(),
                 Intervals => problem.propagate(),
                 Orderings => problem.refute_by_order(),
                 Inversion => problem.invert(),
                 Cores => cores.refute(&mut problem),
+                Cache => {
+                    let verdict;
+                    key = Key::of(&mut problem, &mut cores.digests);
+                    (verdict, spent) = key.map_or((Verdict::Unknown, spent), |key| cache.recall(key, &mut problem));
+                    verdict
+                }
                 Models => models.propose(&mut problem),
                 Enumeration => problem.enumerate(),
                 Search => problem.search(),
                 Meeting => problem.meet_in_the_middle(),
+                Abstraction => {
+                    *used_smt = true;
+                    problem.refute_outline(portfolio, excerpt, Instant::now() + budget.smt / OUTLINE_SHARE)
+                }
                 _ => {
                     *used_smt = true;
+                    portfolio.cuttable = config.enables(Patience).then_some(budget.smt);
                     let mut context = config.enables(Contexts).then_some(&mut *context);
                     let verdict = problem.ask_smt(portfolio, excerpt, &mut context, started + budget.smt, |problem| {
                         if config.enables(Models) {
                             models.record(problem);
                         }
                     });
+                    portfolio.cuttable = None;
                     let events = std::mem::take(&mut portfolio.events);
                     statistics.smt_failures += events.failures;
                     statistics.smt_disagreements += events.disagreements;
+                    outlasts_smt = Instant::now() >= started + budget.smt && events.failures == 0;
+                    if events.was_cut {
+                        statistics.record_stage(Patience, verdict, started.elapsed());
+                    }
                     if context.is_some() {
                         statistics.record_stage(Contexts, verdict, started.elapsed());
                     }
@@ -295,8 +361,8 @@ impl Solver {
                     verdict
                 }
             };
-            let was_dear =
-                matches!(stage, Search | Meeting | Smt) || (stage == Enumeration && terms.support(goal).span() > 1);
+            let was_dear = matches!(stage, Search | Meeting | Abstraction | Smt)
+                || (stage == Enumeration && terms.support(goal).span() > 1);
             if was_dear && verdict == Verdict::Sat && config.enables(Models) {
                 models.record(&mut problem);
             } else if was_dear && verdict == Verdict::Unsat && config.enables(Cores) {
@@ -307,8 +373,13 @@ impl Solver {
                 statistics.record_stage(stage, verdict, ended - std::mem::replace(&mut started, ended));
             }
             if verdict != Verdict::Unknown {
+                key.into_iter().for_each(|key| cache.record(key, &problem, verdict, spent));
                 return (verdict, Some(stage));
             }
+        }
+        if let Some(key) = key {
+            let smt = if outlasts_smt { budget.smt } else { spent.smt };
+            cache.record(key, &problem, Verdict::Unknown, Spent { work: spent.work.max(budget.work), smt });
         }
         (Verdict::Unknown, None)
     }
@@ -381,4 +452,17 @@ impl Solver {
         let conditions: Vec<Term> = parts.unwrap_or_default().iter().filter_map(condition).collect();
         self.notes.walker.vars(terms, &conditions)
     }
+}
+
+/// The truth values that `formula` is the conjunction of, each once, from left to right.
+fn conjuncts(terms: &Terms, formula: Term) -> Vec<Term> {
+    let (mut pending, mut seen, mut conjuncts) = (vec![formula], FxHashSet::default(), Vec::new());
+    while let Some(part) = pending.pop() {
+        match terms.node(part) {
+            _ if !seen.insert(part) => {}
+            Node::Binary(BinaryOp::And, first, second) => pending.extend([second, first]),
+            _ => conjuncts.push(part),
+        }
+    }
+    conjuncts
 }

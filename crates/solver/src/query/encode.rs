@@ -1,19 +1,19 @@
-//! Cutting a query out of a path, and writing its bytes.
+//! Writing the bytes of a query.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use unmaze_term::{Node, Table, Term, Terms, Var, Walker};
+use rustc_hash::FxHashMap;
+use unmaze_term::{Node, Table, Term, Terms, Walker};
 
-use super::{BLOCK_CONSTRAINTS, HEADER, MAX_QUERY_BYTES, MAX_VARS, Query, tag};
-use crate::Mark;
+use super::{BLOCK_CONSTRAINTS, HEADER, MAX_QUERY_BYTES, MAX_VARS, Query, slice, tag};
 use crate::path::Path;
 use crate::trial::Trial;
+use crate::{Config, Mark};
 
-/// The query for `goal` under the constraints before `end`, unless it is over the limits.
-pub fn export(terms: &Terms, path: &mut Path, trial: &Trial, end: Mark, goal: Term) -> Option<Query> {
+/// The query for `goal` under the constraints before `end`, unless it is over the limits or told to stop.
+pub fn export(terms: &Terms, path: &mut Path, trial: &Trial, end: Mark, goal: Term, config: &Config) -> Option<Query> {
     let (numbers, tables, walker) = Default::default();
     let mut encoder = Encoder { terms, trial, bytes: HEADER.into(), numbers, tables, walker };
     let mut block_ends = Vec::new();
-    for (index, at) in slice(terms, path, end, goal).into_iter().enumerate() {
+    for (index, at) in slice(terms, path, end, goal, |_| !config.is_stopped())?.atoms.into_iter().enumerate() {
         let (atom, soft) = path.atom(at);
         let (term, values) = (encoder.term(atom.term)?, &atom.values);
         let known = values.loose_mask();
@@ -22,34 +22,13 @@ pub fn export(terms: &Terms, path: &mut Path, trial: &Trial, end: Mark, goal: Te
         values.ranges().iter().for_each(|&(low, high)| encoder.numbers(&[low, high - low]));
         if (index + 1).is_multiple_of(BLOCK_CONSTRAINTS) {
             block_ends.push(encoder.bytes.len());
+            (!config.is_stopped()).then_some(())?;
         }
     }
     let goal = encoder.term(goal)?;
     encoder.record(tag::GOAL, &[goal]);
     block_ends.push(encoder.bytes.len());
     (encoder.bytes.len() <= MAX_QUERY_BYTES).then_some(Query { bytes: encoder.bytes, block_ends })
-}
-
-/// The atoms before `end` that are tied to `goal` by shared bytes, in order.
-fn slice(terms: &Terms, path: &mut Path, end: Mark, goal: Term) -> Vec<Mark> {
-    let (mut atoms, mut roots, mut readers) = (Vec::new(), vec![goal], Vec::new());
-    let (mut walker, mut seen_terms, mut seen_subjects) =
-        (Walker::default(), FxHashSet::default(), FxHashSet::default());
-    while !roots.is_empty() {
-        let new =
-            walker.post_order_within(terms, &roots, usize::MAX, |term| seen_terms.insert(term)).unwrap_or_default();
-        let as_var = |&term: &Term| if let Node::Var(var) = terms.node(term) { Some(var) } else { None };
-        let mut vars: Vec<Var> = new.iter().filter_map(as_var).collect();
-        vars.sort_unstable();
-        atoms.extend(vars.iter().flat_map(|&var| path.atoms_of_byte(var)));
-        path.readers_of(terms, &vars, end, &mut readers);
-        readers.retain(|&id| seen_subjects.insert(id));
-        atoms.extend(readers.iter().flat_map(|&id| path.atoms_of_subject(id)));
-        roots = readers.iter().map(|&id| path.subject_term(id)).collect();
-    }
-    atoms.retain(|&at| at < end);
-    atoms.sort_unstable();
-    atoms
 }
 
 struct Encoder<'a> {

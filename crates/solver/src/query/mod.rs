@@ -6,11 +6,15 @@
 
 mod decode;
 mod encode;
+mod float_bits;
+mod slice;
 
 use unmaze_term::smtlib::Formula;
 use unmaze_term::{Term, Terms, Walker};
 
 pub(crate) use encode::export;
+pub(crate) use float_bits::Untied;
+pub(crate) use slice::slice;
 
 /// The format's name and its version.
 const HEADER: &[u8] = b"UMZQ\x01";

@@ -28,7 +28,8 @@ enum Premise {
 #[derive(Default)]
 pub struct Cores {
     by_goal: FxHashMap<Digest, Vec<Vec<Premise>>>,
-    digests: Digests,
+    /// Of the current arena.
+    pub digests: Digests,
 }
 
 impl Cores {

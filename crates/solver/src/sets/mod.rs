@@ -1,6 +1,7 @@
 //! Sets of values, and how they map back through operations.
 
 mod bytes;
+mod floats;
 pub mod guess;
 pub mod preimage;
 #[cfg(test)]
@@ -8,4 +9,5 @@ mod tests;
 mod values;
 
 pub use bytes::ByteSet;
+pub use floats::FloatRange;
 pub use values::{Ranges, ValueSet};

@@ -2,6 +2,7 @@
 
 mod child;
 mod conformance;
+mod patience;
 mod portfolio;
 mod schedule;
 mod session;

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use unmaze_term::smtlib::Formula;
 
 use super::child::Child;
+use super::patience::Patience;
 use super::schedule::Schedule;
 use super::session::Session;
 use super::{Features, Kind, Outcome, conformance};
@@ -29,6 +30,9 @@ const MAX_DISPUTES: usize = 16;
 pub struct Portfolio {
     sessions: Vec<Session>,
     schedule: Schedule,
+    patience: Patience,
+    /// The whole budget of the query under way, if `patience` may cut it.
+    pub cuttable: Option<Duration>,
     should_stop: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
     races: u64,
     /// The solver whose answer was the last to be returned.
@@ -45,6 +49,8 @@ pub struct Events {
     pub disagreements: u64,
     /// Whether several solvers ran at once.
     pub raced: bool,
+    /// Whether a formula got less time than was left.
+    pub was_cut: bool,
 }
 
 impl Portfolio {
@@ -59,6 +65,8 @@ impl Portfolio {
         Self {
             sessions,
             schedule,
+            patience: Patience::default(),
+            cuttable: None,
             should_stop,
             races: 0,
             winner: None,
@@ -80,7 +88,21 @@ impl Portfolio {
     }
 
     /// The first answer. It is never `Failed`, nor an `Unsat` from a solver that is not trusted.
-    pub fn solve(&mut self, formula: &Formula, features: Features, mut deadline: Instant) -> Outcome {
+    pub fn solve(&mut self, formula: &Formula, features: Features, deadline: Instant) -> Outcome {
+        let Some(budget) = self.cuttable else { return self.race(formula, features, deadline) };
+        let started = Instant::now();
+        let end = deadline.min(started + self.patience.allowance(features, budget));
+        self.events.was_cut |= end < deadline;
+        let outcome = self.race(formula, features, end);
+        if outcome != Outcome::Unknown {
+            self.patience.record_answer(features, started.elapsed());
+        } else if Instant::now() >= end {
+            self.patience.record_timeout(features);
+        }
+        outcome
+    }
+
+    fn race(&mut self, formula: &Formula, features: Features, mut deadline: Instant) -> Outcome {
         let accepting = (0..self.sessions.len()).filter(|&solver| self.sessions[solver].accepts(formula));
         let mut waiting: Vec<_> = accepting
             .map(|solver| (self.schedule.expected(features, solver, self.sessions[solver].kind), solver))

@@ -1,13 +1,13 @@
 //! Bounds that flow up from the bytes, and wanted values that flow down from the atoms.
 
 use unmaze_term::semantics;
-use unmaze_term::{Facts, Node, Term, UnaryOp};
+use unmaze_term::{BinaryOp, Facts, Node, Term, UnaryOp, check};
 
 use crate::Verdict;
 use crate::path::atom::{self, Atom};
 use crate::problem::Problem;
-use crate::sets::ValueSet;
 use crate::sets::preimage::{self, Operand, Side};
+use crate::sets::{FloatRange, ValueSet};
 
 /// Below this depth, and past this many terms, the bounds that hold on every path have to do.
 const MAX_BOUNDS_DEPTH: u32 = 96;
@@ -61,6 +61,7 @@ impl Problem<'_> {
                 bounds if let Some(value) = fixed(bounds) => {
                     Facts::exactly(semantics::unary(op, value, terms.width(a), width))
                 }
+                _ if op >= UnaryOp::FloatSqrt => self.float_bounds(term, depth).unwrap_or(Facts::any(width)),
                 bounds => Facts::unary(op, bounds, terms.width(a), width),
             },
             (Node::Extract(a, low), _) => Facts::extract(self.bounds_at(a, depth), low, width),
@@ -68,7 +69,8 @@ impl Problem<'_> {
                 (x, y) if let Some((x, y)) = fixed(x).zip(fixed(y)) => {
                     Facts::exactly(semantics::binary(op, x, y, terms.width(b)))
                 }
-                (x, y) => Facts::binary(op, x, y, terms.width(b), width),
+                _ if check::takes_floats(op) => self.float_bounds(term, depth).unwrap_or(Facts::any(width)),
+                (x, y) => Facts::binary(as_unsigned(op, x, y, terms.width(b)), x, y, terms.width(b), width),
             },
             (Node::Ite(condition, a, b), _) => match fixed(self.bounds_at(condition, depth)) {
                 Some(truth) => self.bounds_at(if truth == 1 { a } else { b }, depth),
@@ -80,6 +82,30 @@ impl Problem<'_> {
             }
             _ => Facts::any(width),
         }
+    }
+
+    /// The bounds of an operation on floats, or to or from them.
+    fn float_bounds(&mut self, term: Term, depth: u32) -> Option<Facts> {
+        use UnaryOp::*;
+        let (terms, width) = (self.terms, self.terms.width(term));
+        let mut range_of = |float| {
+            let bits = self.bounds_at(float, depth);
+            FloatRange::of_bits(bits, terms.width(float)).or(self.notes.float_ranges.get(&float).copied())
+        };
+        let range = match terms.node(term) {
+            Node::Unary(op @ (SignedToFloat | UnsignedToFloat), a) => {
+                FloatRange::of_integers(op, self.bounds_at(a, depth), terms.width(a), width)?
+            }
+            Node::Unary(op @ (FloatToSigned | FloatToUnsigned), a) => {
+                return Some(range_of(a)?.integers(op, terms.width(a), width));
+            }
+            Node::Unary(op, a) => range_of(a)?.unary(op, terms.width(a), width)?,
+            Node::Binary(op, a, b) if op.is_float_arithmetic() => range_of(a)?.binary(op, range_of(b)?, width)?,
+            Node::Binary(op, a, b) => return Some(range_of(a)?.compare(op, range_of(b)?, terms.width(a))),
+            _ => return None,
+        };
+        self.notes.float_ranges.insert(term, range);
+        Some(range.bits(width))
     }
 
     /// Draws the consequences of the atoms that are new. It is `Unsat` if a term has no value left.
@@ -165,6 +191,20 @@ impl Problem<'_> {
         }
         self.notes.values.insert(term, want);
         true
+    }
+}
+
+/// The unsigned operation that gives the same as `op` within these bounds, since more is known of those.
+fn as_unsigned(op: BinaryOp, a: Facts, b: Facts, width: u32) -> BinaryOp {
+    use BinaryOp::*;
+    let sign = semantics::sign_bit(width);
+    match op {
+        AShr if a.max < sign => LShr,
+        SDiv if a.max < sign && b.max < sign => UDiv,
+        SRem if a.max < sign && b.max < sign => URem,
+        Slt if a.min >= sign && b.min >= sign => Ult,
+        Sle if a.min >= sign && b.min >= sign => Ule,
+        _ => op,
     }
 }
 

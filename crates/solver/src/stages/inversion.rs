@@ -97,7 +97,9 @@ pub struct Inverter<'a, 'b> {
 impl Inverter<'_, '_> {
     /// Changes the trial so that `term` has a value in `want`, or changes nothing.
     pub fn achieve(&mut self, term: Term, want: &ValueSet) -> bool {
-        if want.contains(self.problem.value(term)) {
+        if self.problem.is_overdrawn() {
+            return false;
+        } else if want.contains(self.problem.value(term)) {
             return true;
         } else if want.is_empty() || self.depth == MAX_DEPTH || !self.problem.spend(20) || self.is_frozen(term) {
             return false;
@@ -177,6 +179,7 @@ impl Inverter<'_, '_> {
     /// One member of `want`, for the given try.
     pub fn target(&mut self, term: Term, want: &ValueSet, tries: u32) -> Option<u64> {
         match tries {
+            _ if self.problem.is_overdrawn() => None,
             0 if !self.randomly => want.nearest(self.problem.value(term)),
             0 => want.random(&mut self.problem.rng),
             _ => want.single().is_none().then(|| want.random(&mut self.problem.rng))?,
@@ -223,6 +226,9 @@ impl Inverter<'_, '_> {
         }
         // Neither can do it alone. One moves to where the other has a chance, which then finishes.
         [(sides[1], sides[0]), (sides[0], sides[1])].into_iter().any(|(first, second)| {
+            if self.problem.is_overdrawn() {
+                return false;
+            }
             let (own, other) = first.order(left, right);
             let (width, bounds) = (terms.width(own), self.problem.bounds(own));
             let operand = Operand { side: first, width, bounds, other: self.problem.bounds(other) };
@@ -255,7 +261,7 @@ impl Inverter<'_, '_> {
     ) -> bool {
         /// An operand with at most this many values is simply tried with each.
         const FEW_VALUES: u64 = 256;
-        if self.is_frozen(own) {
+        if self.is_frozen(own) || self.problem.is_overdrawn() {
             return false;
         }
         let (width, bounds, fixed) =
@@ -289,6 +295,9 @@ impl Inverter<'_, '_> {
             if rewritten {
                 return true;
             }
+        }
+        if self.problem.is_overdrawn() {
+            return false;
         }
         let bounds = self.problem.bounds(offset);
         let found =

@@ -1,6 +1,7 @@
 //! The stages that work on a [`Problem`](crate::problem::Problem). One that says `Sat` leaves its
 //! model in the trial.
 
+mod abstraction;
 mod choices;
 mod context;
 mod enumeration;
@@ -16,5 +17,5 @@ mod search;
 mod smt;
 
 pub use context::Context;
-pub use fields::fields_of;
+pub use fields::{as_field, fields_of};
 pub use smt::Excerpt;

@@ -34,6 +34,11 @@ impl Excerpt {
         self.assertions.clear();
     }
 
+    /// Its arena and its assertions, for a caller that builds them itself.
+    pub(super) fn parts(&mut self) -> (&mut Terms, &mut Vec<Term>) {
+        (&mut self.terms, &mut self.assertions)
+    }
+
     /// Whether an SMT solver proves that these atoms and these values of bytes cannot all be had.
     pub fn refutes(
         &mut self,
@@ -81,7 +86,7 @@ impl Excerpt {
     }
 
     /// Asks whether the assertions can all hold.
-    fn solve(&mut self, portfolio: &mut Portfolio, deadline: Instant) -> Outcome {
+    pub(super) fn solve(&mut self, portfolio: &mut Portfolio, deadline: Instant) -> Outcome {
         if self.assertions.contains(&Term::FALSE) {
             return Outcome::Unsat;
         }

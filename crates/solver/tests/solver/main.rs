@@ -1,5 +1,6 @@
 //! Tests of the `solver` crate.
 
+mod depth;
 mod kinds;
 mod misbehaviour;
 mod paths;

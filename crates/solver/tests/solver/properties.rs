@@ -102,7 +102,13 @@ fn each_stage_agrees_with_z3() {
     let cheap = [Stage::Intervals, Stage::Inversion, Stage::Enumeration, Stage::Search];
     // These seldom decide a random query, or only after another stage has, so they run in company.
     let rare = [Stage::Enumeration, Stage::Orderings, Stage::Cores, Stage::Models, Stage::Meeting];
-    let together = [&cheap[..], &rare, &[Stage::Smt], &[Stage::Contexts, Stage::Smt]];
+    let together = [
+        &cheap[..],
+        &rare,
+        &[Stage::Smt],
+        &[Stage::Contexts, Stage::Smt],
+        &[Stage::Abstraction, Stage::Intervals, Stage::Cache, Stage::Cores, Stage::Smt],
+    ];
     let setups = cheap.iter().map(std::slice::from_ref).chain(together);
     for stages in setups {
         let mut solver = solver_with(stages);

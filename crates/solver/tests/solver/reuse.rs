@@ -34,6 +34,40 @@ fn unsat_is_reused_only_under_a_prefix_that_has_the_core() {
 }
 
 #[test]
+fn the_cache_answers_only_the_same_goal_under_the_same_constraints() {
+    let solver = &mut solver_with(&[Stage::Smt, Stage::Cache]);
+    let (bound, goal) = ("(bvult (bvxor w0 w4) #x00001000)", "(= (bvxor w4 w0) #x00002000)");
+    assert_eq!(solve(solver, &[bound, goal]), (Verdict::Unsat, Some(Stage::Smt)));
+    assert_eq!(solve(solver, &["(= b20 b21)", bound, goal]), (Verdict::Unsat, Some(Stage::Cache)));
+    assert_eq!(solve(solver, &["(bvult b0 #x70)", bound, goal]), (Verdict::Unsat, Some(Stage::Smt)));
+    assert_eq!(solve(solver, &["(bvult (bvxor w0 w4) #x00002001)", goal]), (Verdict::Sat, Some(Stage::Smt)));
+    assert_eq!(solve(solver, &[goal]), (Verdict::Sat, Some(Stage::Smt)));
+    assert_eq!(solve(solver, &[goal]), (Verdict::Sat, Some(Stage::Cache)));
+    assert_eq!(solver.statistics().stage(Stage::Cache).queries(), 6);
+}
+
+#[test]
+fn a_cached_model_is_evaluated() {
+    let solver = &mut solver_with(&[Stage::Smt, Stage::Cache]);
+    let mut walk = Walk::new("", &["(= (bvxor w4 w0) #x00002000)"]);
+    assert_eq!(walk.solve_last(solver, WITH_SMT).stage, Some(Stage::Smt));
+    walk.input[..8].copy_from_slice(b"01234567");
+    let answer = walk.solve_last(solver, WITH_SMT);
+    assert!(satisfies(&walk.terms, &walk.input, &answer.patch.unwrap(), &walk.conditions));
+}
+
+#[test]
+fn a_cached_unknown_saves_only_the_same_budget() {
+    let solver = &mut solver_with(&[Stage::Search, Stage::Smt, Stage::Cache]);
+    let (walk, cheap) = (Walk::new("", &["(= (bvmul w0 w0) #x00000002)"]), Budget::CHEAP.exact_only());
+    for (budget, searches) in [(cheap, 1), (cheap, 1), (cheap.with_work(2 * cheap.work), 2), (cheap, 2)] {
+        assert_eq!(walk.solve_last(solver, budget).verdict, Verdict::Unknown);
+        assert_eq!(solver.statistics().stage(Stage::Search).queries(), searches);
+    }
+    assert_eq!(walk.solve_last(solver, WITH_SMT).verdict, Verdict::Unsat);
+}
+
+#[test]
 fn a_core_that_missed_is_minimised() {
     let solver = &mut solver_with(&[Stage::Smt, Stage::Cores]);
     let (core, goal) = ("(bvult (bvxor w0 w4) #x00001000)", "(= (bvxor w4 w0) #x00002000)");
