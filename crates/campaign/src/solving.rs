@@ -214,11 +214,13 @@ impl Worker<'_> {
                     *count += 1;
                     chosen.push(goal);
                 }
-            } else if covered < most_covered && goal.aim != Aim::Fault && job.is_plain() {
-                if job.sameness.key(&goal).is_some_and(|key| campaign.tried.insert(key)) {
-                    covered += 1;
-                    chosen.push(goal);
-                }
+            } else if covered < most_covered
+                && goal.aim != Aim::Fault
+                && job.is_plain()
+                && job.sameness.key(&goal).is_some_and(|key| campaign.tried.insert(key))
+            {
+                covered += 1;
+                chosen.push(goal);
             }
         });
         let (wanted, now) = (chosen.len(), campaign.age());
