@@ -1,6 +1,7 @@
 //! The inputs that wait for a worker to trace them.
 
 use crate::{
+    backing_off::BackOff,
     corpus::{Backlog, Entry},
     focusing::Survey,
     retrying::Retrying,
@@ -96,6 +97,7 @@ pub(crate) struct Jobs {
     pub to_count: Backlog,
     pub winners: Pool,
     pub to_merge: Backlog,
+    pub back_off: BackOff,
     pub retrying: Retrying,
     pub surveys: Vec<Survey>,
     pub focused: Vec<Job>,

@@ -4,6 +4,7 @@
 //! the store and reports progress. Workers meet only at admission, under one short lock.
 
 mod admission;
+mod backing_off;
 pub mod blockers;
 mod campaign;
 mod clock;

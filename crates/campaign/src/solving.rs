@@ -162,7 +162,9 @@ impl Worker<'_> {
         for goal in &goals {
             let progress = claimed.get_mut(&goal.key);
             if self.clock.now() > deadline
+                || campaign.stop.is_raised()
                 || progress.as_ref().is_some_and(|progress| progress.solved >= SOLUTIONS_OF_AN_OPEN_GOAL)
+                || self.backs_off(goal)
             {
                 self.tally.funnel.add("skipped_for_budget", 1);
                 // Late goals would otherwise be passed over in every trace of a long path.
@@ -170,7 +172,13 @@ impl Worker<'_> {
                 continue;
             }
             let budget = if progress.is_some() { Budget::CHEAP } else { Budget::CHEAP.exact_only() };
-            match (self.solve_goal(job, &recording, goal, budget, &mut proposals)?.verdict, progress) {
+            let solution = self.solve_goal(job, &recording, goal, budget, &mut proposals)?;
+            match solution.verdict {
+                Verdict::Sat => self.jobs.back_off.note_solution(goal.key),
+                Verdict::Unknown if solution.patch.is_none() => self.jobs.back_off.note_failure(goal.key),
+                _ => {}
+            }
+            match (solution.verdict, progress) {
                 (Verdict::Sat, Some(progress)) => progress.solved += 1,
                 (Verdict::Unknown, Some(progress)) => progress.keep_for_retry(goal),
                 _ => {}
@@ -193,6 +201,13 @@ impl Worker<'_> {
         let mut frontier = lock(&campaign.frontier);
         attempts.into_iter().for_each(|(key, attempt)| frontier.settle(key, attempt));
         Ok(())
+    }
+
+    /// Whether a goal is passed over this time, since it has come to nothing too often.
+    fn backs_off(&mut self, goal: &Goal) -> bool {
+        let skips = self.campaign.config.switches.backs_off && self.jobs.back_off.skips(goal.key);
+        self.tally.events.add("queries_backed_off", skips.into());
+        skips
     }
 
     /// The goals to solve, in the order of their events, and the open ones among them, now claimed.

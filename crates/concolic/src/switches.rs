@@ -20,6 +20,8 @@ const CHECKSUMS: (&str, &str) = ("checksums", "Leaves checksums out of queries, 
 const FAULTS: (&str, &str) = ("faults", "Also solves for zero divisors, accesses past an object and sizes that wrap");
 const RESIZE: (&str, &str) =
     ("resize", "Writes keywords and numbers of another length, and moves the rest of the input");
+const BACK_OFF: (&str, &str) =
+    ("back-off", "Asks ever more seldom about a goal that the cheap stages keep giving up on");
 
 #[derive(Clone, Debug)]
 pub struct Switches {
@@ -28,6 +30,7 @@ pub struct Switches {
     pub repairs_checksums: bool,
     pub seeks_faults: bool,
     pub resizes: bool,
+    pub backs_off: bool,
     pub disabled_stages: Vec<Stage>,
 }
 
@@ -39,7 +42,7 @@ impl Switches {
     pub fn all() -> impl Iterator<Item = Switch> {
         let traced = TRACED.into_iter().map(|(_, name, summary)| (name, summary));
         let stages = optional_stages().map(|stage| (stage.name(), stage.summary()));
-        traced.chain([CHECKSUMS, FAULTS, RESIZE]).chain(stages).map(|(name, summary)| Switch {
+        traced.chain([CHECKSUMS, FAULTS, RESIZE, BACK_OFF]).chain(stages).map(|(name, summary)| Switch {
             name,
             summary,
             is_on_by_default: Stage::from_name(name).is_none_or(Stage::is_on_by_default),
@@ -53,6 +56,7 @@ impl Switches {
             repairs_checksums: is_on(CHECKSUMS.0),
             seeks_faults: is_on(FAULTS.0),
             resizes: is_on(RESIZE.0),
+            backs_off: is_on(BACK_OFF.0),
             disabled_stages: optional_stages().filter(|stage| !is_on(stage.name())).collect(),
         }
     }
