@@ -130,7 +130,7 @@ fn solve_share(
             let candidates = inputs.map(|input| News::Candidate { goal: *goal, input, is_exact });
             is_heard =
                 query.flatten().map(News::Query).into_iter().chain(candidates).all(|news| sender.send(news).is_ok());
-            solution.verdict == Verdict::Unknown
+            solution.wants_more_time
         });
     }
     // If nobody listens any more, nobody wants these either.

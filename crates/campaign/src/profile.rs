@@ -15,7 +15,7 @@ pub struct Profile {
 }
 
 /// The techniques that drop constraints of a path, or that let a run past a check that it fails.
-const APPROXIMATIONS: &[&str] = &["optimistic", "backsolver", "merging", "focus", "checksums", "sums"];
+const APPROXIMATIONS: &[&str] = &["optimistic", "backsolver", "merging", "focus", "checksums", "sums", "string-theory"];
 
 const BALANCED: Profile = Profile {
     name: "balanced",

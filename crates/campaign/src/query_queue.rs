@@ -18,6 +18,7 @@ const MAX_QUERIES_OF_A_GOAL: usize = 3;
 const MAX_KEPT_CHANGES: usize = 256;
 /// A goal that has outlasted this many budgets is left to chance.
 pub(crate) const LEVELS: u32 = 6;
+const GIVEN_UP: QueryAnswer = QueryAnswer { verdict: QueryVerdict::Unknown, patch: None };
 
 /// Each lease has a greater one than all before it, in this start or an earlier one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,6 +52,8 @@ struct Waiting {
 #[derive(Default)]
 pub(crate) struct QueryQueue {
     epoch: u32,
+    /// If not, the queries of faults wait for a start that does.
+    seeks_faults: bool,
     /// Counts turns and leases.
     ticks: u64,
     waiting: FxHashMap<Digest, Waiting>,
@@ -62,9 +65,14 @@ pub(crate) struct QueryQueue {
     changes: Vec<QueryChange>,
 }
 
+/// The digest under which the answers say that a goal was given up, so that this is stored and forgotten as they are.
+fn digest_of_goal(goal: u64) -> Digest {
+    blake3::derive_key("unmaze goal that was given up", &goal.to_le_bytes())
+}
+
 impl QueryQueue {
-    pub fn new(stored: StoredQueries) -> Self {
-        let mut queue = Self { epoch: stored.epoch, ..Self::default() };
+    pub fn new(stored: StoredQueries, seeks_faults: bool) -> Self {
+        let mut queue = Self { epoch: stored.epoch, seeks_faults, ..Self::default() };
         stored.waiting.into_iter().for_each(|record| queue.insert(record));
         stored.answers.into_iter().for_each(|(digest, answer)| queue.remember(digest, answer));
         queue
@@ -103,8 +111,8 @@ impl QueryQueue {
         }
         let siblings = self.queries_of(record.sighting.goal);
         record.level = siblings.iter().map(|digest| self.waiting[digest].record.level).fold(record.level, u32::max);
-        if record.level >= LEVELS {
-            return self.answer(record.digest, QueryAnswer { verdict: QueryVerdict::Unknown, patch: None });
+        if record.level >= LEVELS || self.answers.contains_key(&digest_of_goal(record.sighting.goal)) {
+            return self.answer(record.digest, GIVEN_UP);
         }
         let is_free = |digest: &&Digest| self.waiting[*digest].lease.is_none();
         if siblings.len() >= MAX_QUERIES_OF_A_GOAL {
@@ -156,6 +164,9 @@ impl QueryQueue {
             Ending::Outlasted => {
                 let siblings = self.queries_of(goal).into_iter().filter(|&other| other != digest);
                 siblings.chain([digest]).for_each(|digest| self.raise(digest, level));
+                if level >= LEVELS {
+                    self.answer(digest_of_goal(goal), GIVEN_UP);
+                }
             }
         }
         true
@@ -164,9 +175,7 @@ impl QueryQueue {
     fn raise(&mut self, digest: Digest, level: u32) {
         let turn = self.tick();
         match self.waiting.get_mut(&digest).filter(|waiting| waiting.lease.is_none() && waiting.record.level < level) {
-            Some(_) if level >= LEVELS => {
-                self.answer(digest, QueryAnswer { verdict: QueryVerdict::Unknown, patch: None })
-            }
+            Some(_) if level >= LEVELS => self.answer(digest, GIVEN_UP),
             Some(waiting) => {
                 (waiting.record.level, waiting.turn) = (level, turn);
                 self.changes.push(QueryChange::Raised(digest, level));
@@ -177,7 +186,12 @@ impl QueryQueue {
 
     fn next(&self, now: Duration) -> Option<&Waiting> {
         let is_free = |waiting: &&Waiting| waiting.lease.is_none_or(|(_, until)| now >= until);
-        self.waiting.values().filter(is_free).min_by_key(|waiting| (waiting.record.level, waiting.turn))
+        let is_sought = |waiting: &&Waiting| self.seeks_faults || waiting.record.sighting.side.is_some();
+        self.waiting
+            .values()
+            .filter(is_free)
+            .filter(is_sought)
+            .min_by_key(|waiting| (waiting.record.level, waiting.turn))
     }
 
     /// In the order of their turns.
@@ -250,7 +264,13 @@ mod tests {
     }
 
     fn queue_of(epoch: u32, waiting: Vec<QueryRecord>) -> QueryQueue {
-        QueryQueue::new(StoredQueries { epoch, waiting, answers: Vec::new() })
+        QueryQueue::new(StoredQueries { epoch, waiting, answers: Vec::new() }, true)
+    }
+
+    #[test]
+    fn the_query_of_a_fault_waits_while_faults_are_not_sought() {
+        let mut queue = QueryQueue::new(StoredQueries { waiting: vec![query(1, 1)], ..Default::default() }, false);
+        assert!(queue.lease(Duration::ZERO, |_| SECOND).is_none() && queue.has_goal(1));
     }
 
     #[test]
@@ -278,6 +298,7 @@ mod tests {
         }
         assert_eq!(leases, [(1, 1), (2, 2), (1, 3), (2, 4), (1, 5)]);
         queue.add(query(1, 7));
+        queue.add(query(3, 7));
         assert!(queue.waiting.is_empty() && queue.answers.values().all(|it| it.verdict == QueryVerdict::Unknown));
     }
 

@@ -63,6 +63,7 @@ fn sighting(program: &Program, Witness { job, goal }: &Witness) -> Sighting {
         is_long: job.is_long,
         is_merged: job.is_merged,
         focus: job.focus.to_vec(),
+        invocation: job.entry.invocation.records().into(),
     }
 }
 
@@ -128,8 +129,7 @@ impl Worker<'_> {
             None => {
                 self.tally.funnel.add("seen", 1);
                 self.clock.charge(FIRST_SMT_TIME);
-                self.solve_goal(job, &recording, goal, budget(lease.retries), &mut proposals)?.verdict
-                    == Verdict::Unknown
+                self.solve_goal(job, &recording, goal, budget(lease.retries), &mut proposals)?.wants_more_time
             }
         };
         self.find_regions(job, &recording, &mut proposals);
@@ -181,9 +181,7 @@ impl Worker<'_> {
     fn solve_stored_query(&mut self, QueryLease { token, record }: &QueryLease) -> Result<(), Halt> {
         let bytes: Vec<u8> = record.blocks.iter().flat_map(|block| block.bytes.iter().copied()).collect();
         let (campaign, edge) = (self.campaign, record.sighting.side.map(|side| self.edge_of(side)));
-        let is_open = edge.map_or(campaign.config.switches.seeks_faults, |edge| {
-            edge.is_some_and(|edge| campaign.coverage.known(edge) == 0)
-        });
+        let is_open = edge.is_none_or(|edge| edge.is_some_and(|edge| campaign.coverage.known(edge) == 0));
         // An earlier start may have stored queries and answers that this one's profile forbids.
         let is_approximate = record.sighting.is_merged || !record.sighting.focus.is_empty();
         let is_allowed = !(is_approximate && campaign.config.scheduling.profile.is_exact);
@@ -223,8 +221,9 @@ impl Worker<'_> {
     fn run_stored_answer(&mut self, record: &QueryRecord, answer: &QueryAnswer) -> Result<(), Halt> {
         self.catch_up()?;
         let (campaign, sighting) = (self.campaign, &record.sighting);
-        // After a rebuild the parent may show nothing new, and so be no entry.
-        let parent = self.entries.iter().find(|entry| entry.id == record.parent).or(self.entries.first());
+        // After a rebuild the parent may show nothing new, and so be no entry. Any with its invocation will do.
+        let stand_in = || self.entries.iter().find(|entry| entry.invocation.records() == sighting.invocation);
+        let parent = self.entries.iter().find(|entry| entry.id == record.parent).or_else(stand_in);
         let (Some(parent), Some(_)) = (parent, &answer.patch) else { return Ok(()) };
         let job = Job {
             solution: Some(record.witness.bytes.clone()),

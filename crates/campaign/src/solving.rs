@@ -175,12 +175,14 @@ impl Worker<'_> {
             let solution = self.solve_goal(job, &recording, goal, budget, &mut proposals)?;
             match solution.verdict {
                 Verdict::Sat => self.jobs.back_off.note_solution(goal.key),
-                Verdict::Unknown if solution.patch.is_none() => self.jobs.back_off.note_failure(goal.key),
+                Verdict::Unknown if solution.wants_more_time && solution.patch.is_none() => {
+                    self.jobs.back_off.note_failure(goal.key)
+                }
                 _ => {}
             }
             match (solution.verdict, progress) {
                 (Verdict::Sat, Some(progress)) => progress.solved += 1,
-                (Verdict::Unknown, Some(progress)) => progress.keep_for_retry(goal),
+                (Verdict::Unknown, Some(progress)) if solution.wants_more_time => progress.keep_for_retry(goal),
                 _ => {}
             }
         }

@@ -100,6 +100,8 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
     let target = Arc::new(Target::new(&config.program, &config.arguments)?.confined_if(config.is_confined()));
     let program = Program::open(target.program())?;
     let mut seeds = inputs::seeds(&config.seeds, &config.out)?;
+    target.confine_for(seeds.found.iter().map(|(path, _)| path));
+    target.confine_for(unmaze_store::stored_files(&config.out));
     let tokens = config.dictionaries.iter().map(|name| inputs::tokens(name)).collect::<Result<Vec<_>, _>>()?.concat();
 
     let warn = |warning| drop(sender.send(Message::Warning(warning)));
@@ -113,7 +115,7 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
         jobs: config.jobs,
         timeout_millis: config.timeout.as_millis() as u64,
         memory_bytes: config.memory,
-        confined: config.is_confined(),
+        confined: target.is_confined(),
     };
     let (store, mut resumed) = Store::open(&config.out, session)?;
 
@@ -153,7 +155,7 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
         targets,
         graph: Default::default(),
         lookout: Default::default(),
-        queries: Mutex::new(QueryQueue::new(std::mem::take(&mut resumed.queries))),
+        queries: Mutex::new(QueryQueue::new(std::mem::take(&mut resumed.queries), config.switches.seeks_faults)),
         dump,
         answers: Default::default(),
         tried: Default::default(),

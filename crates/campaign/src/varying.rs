@@ -83,6 +83,12 @@ impl Varying {
     fn offer(&mut self, entry: &Arc<Entry>, invocations: impl IntoIterator<Item = Invocation>) {
         self.to_try.extend(invocations.into_iter().map(|invocation| (entry.clone(), invocation)));
     }
+
+    /// Offers changed records, of which only the words that may be varied count.
+    fn offer_records(&mut self, entry: &Arc<Entry>, changed: impl IntoIterator<Item = impl AsRef<[u8]>>) {
+        let adopted = changed.into_iter().map(|records| self.varier.adopt_records(&entry.invocation, records.as_ref()));
+        self.to_try.extend(adopted.map(|invocation| (entry.clone(), invocation)));
+    }
 }
 
 /// Whether an entry has its invocation from elsewhere than its parent.
@@ -191,7 +197,7 @@ impl Worker<'_> {
             let records = invocation.records();
             let mut found = varying.replacer.study(probe_of(records, &comparisons), self.campaign);
             varying.replacer.choose(&mut found, MOST_REPLACEMENTS);
-            varying.offer(entry, found.candidates(records).map(|changed| Invocation::from_records(&changed)));
+            varying.offer_records(entry, found.candidates(records));
         }
         Ok(())
     }
@@ -229,7 +235,7 @@ impl Worker<'_> {
                     self.explorer.solve(&recording, &campaign.program, goal, Budget::CHEAP.with_smt(SMT_TIME));
                 self.clock.charge(NOMINAL_QUERY);
                 self.tally.events.add("invocations_solved", usize::from(!solution.inputs.is_empty()));
-                varying.offer(entry, solution.inputs.iter().map(|solved| Invocation::from_records(solved)));
+                varying.offer_records(entry, &solution.inputs);
             }
         }
         !chosen.is_empty()

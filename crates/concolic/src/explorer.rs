@@ -11,7 +11,7 @@ use unmaze_abi::{
     trace::{Event, EventKind},
 };
 use unmaze_program::Program;
-use unmaze_solver::{Budget, Config, Mark, Patch, Query, Solver, Verdict};
+use unmaze_solver::{Budget, Config, Mark, Patch, Query, Solver, Verdict, strings::StringVerdict};
 use unmaze_term::{BinaryOp, Node, Term, Terms, UnaryOp};
 
 /// A size with no more possible values than this is tried with each.
@@ -27,8 +27,10 @@ const VARYING: Budget = Budget::CHEAP.with_work(4000);
 
 /// What came of one goal.
 pub struct Solution {
-    /// Of the goal with the whole path before it.
+    /// Of the goal with the whole path before it. `Unsat` holds for the bytes where they lie now.
     pub verdict: Verdict,
+    /// Whether the verdict is `Unknown`, and a larger budget may change that.
+    pub wants_more_time: bool,
     /// If the verdict is `Sat`, the first is exact. Otherwise they may leave the path earlier.
     pub inputs: Vec<Vec<u8>>,
     /// The optional parts that the goal rests on, or that answered it.
@@ -202,9 +204,10 @@ impl Explorer {
     pub fn solve(&mut self, recording: &Recording, program: &Program, goal: &Goal, budget: Budget) -> Solution {
         let parts =
             self.reliance.of_event(recording, goal.event as usize) | Parts::FAULTS.only_if(goal.aim == Aim::Fault);
-        let mut solution = Solution { verdict: Verdict::Unsat, inputs: Vec::new(), parts, patch: None };
+        let mut solution =
+            Solution { verdict: Verdict::Unknown, wants_more_time: false, inputs: Vec::new(), parts, patch: None };
         let Some((term, mark)) = self.locate(recording, program, goal) else {
-            return Solution { verdict: Verdict::Unknown, ..solution };
+            return Solution { wants_more_time: true, ..solution };
         };
         let Some(condition) = self.condition(recording, program, goal, term) else { return solution };
         let is_value = goal.aim == Aim::Change && self.lowering.terms.width(term) > 1;
@@ -212,6 +215,7 @@ impl Explorer {
         let budget = if matches!(goal.aim, Aim::Side { .. }) { budget } else { budget.exact_only() };
         let answer = self.solver.solve_at(&self.lowering.terms, mark, condition, budget);
         (solution.verdict, solution.patch) = (answer.verdict, answer.patch.clone());
+        solution.wants_more_time = answer.verdict == Verdict::Unknown;
         let rewrites = answer.patch.as_ref().is_some_and(|patch| self.lowering.edits.are_made_by(patch.changes()));
         solution.parts |= Parts::of_answer(&answer) | Parts::RESIZE.only_if(rewrites);
         let patches = match answer.patch {
@@ -246,16 +250,18 @@ impl Explorer {
         solution: &mut Solution,
     ) {
         let (verdict, inputs) = if time.is_zero() {
-            (Verdict::Unknown, Vec::new())
+            (StringVerdict::Unknown, Vec::new())
         } else {
             let max_length = self.max_length.max(recording.input.len());
-            let Some((query, wanted)) = theory::query(&mut self.lowering, recording, program, goal, max_length) else {
-                return;
-            };
-            self.solver.solve_strings(&query, wanted, time)
+            match theory::query(&mut self.lowering, recording, program, goal, max_length) {
+                Some((query, wanted)) => self.solver.solve_strings(&query, wanted, time),
+                None => (StringVerdict::Futile, Vec::new()),
+            }
         };
         solution.inputs.splice(..0, inputs);
-        if verdict == Verdict::Unknown {
+        solution.wants_more_time |= verdict == StringVerdict::Unknown;
+        // A model of strings is only a proposal, so it is not `Sat`, but it does unsettle a refutation.
+        if verdict != StringVerdict::Unsat {
             solution.verdict = Verdict::Unknown;
         }
     }

@@ -68,6 +68,7 @@ pub fn reduce_corpus(examiner: &Examiner, sources: &[PathBuf], out: &Path) -> Re
     let given = list_inputs(sources, Folders::Queue)?;
     let existing = list_inputs(out.exists().then(|| out.to_owned()).as_slice(), Folders::Queue)?;
     let files = [&existing.found[..], &given.found].concat();
+    examiner.confine_for(files.iter().map(|(path, _)| path));
     let mut survey = survey(examiner, &files, existing.found.len())?;
     survey.failed.sort_by_key(|(index, _)| *index);
 

@@ -4,7 +4,7 @@ use crate::MinimizeError;
 use std::{
     collections::BTreeMap,
     panic,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
@@ -43,6 +43,11 @@ impl Examiner {
         Ok(Self { target, program, symbolizer: Symbolizer::default(), limits, jobs: jobs.max(1), stop })
     }
 
+    /// Confines all runs if one of these inputs has a side file.
+    pub fn confine_for(&self, inputs: impl IntoIterator<Item = impl AsRef<Path>>) {
+        self.target.confine_for(inputs);
+    }
+
     pub(crate) fn start(&self) -> Result<Runner, MinimizeError> {
         Ok(Runner::start(&self.target, self.stop.clone())?)
     }
@@ -65,6 +70,7 @@ impl Examiner {
 
     /// Runs files, and tells `hear` of each by its index, in their order. A stop leaves the rest out, and is no error.
     pub fn replay(&self, paths: &[PathBuf], mut hear: impl FnMut(usize, Examined)) -> Result<(), MinimizeError> {
+        self.confine_for(paths);
         let (next, (sender, receiver)) = (&AtomicUsize::new(0), mpsc::channel());
         let work = move |runner: &mut Runner| -> Result<(), MinimizeError> {
             loop {

@@ -23,8 +23,9 @@ pub fn rules(scratch: &Path) -> Result<OwnedFd, RunnerError> {
             .set_compatibility(CompatLevel::HardRequirement)
             .handle_access(AccessFs::from_write(NEEDED))?
             .handle_access(AccessNet::from_all(NEEDED))?
-            // Signals and abstract sockets can be kept inside too, from Linux 6.12 on.
+            // Devices can be shielded from Linux 6.10 on, and signals and abstract sockets kept inside from 6.12 on.
             .set_compatibility(CompatLevel::BestEffort)
+            .handle_access(AccessFs::IoctlDev)?
             .scope(Scope::from_all(ABI::V6))?
             .set_compatibility(CompatLevel::HardRequirement)
             .create()?

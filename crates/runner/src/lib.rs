@@ -9,6 +9,7 @@ mod invoking;
 mod memory;
 mod outcome;
 mod runner;
+mod scratch;
 mod server;
 mod stop;
 mod target;

@@ -4,15 +4,14 @@ use crate::{
     Batch, Comparisons, Crash, Diagnosis, Executions, Mutants, Outcome, RunnerError, Stop, Target, Trace, TraceOptions,
     Vocabulary, invoking,
     memory::{Memory, first, unpadded},
+    scratch::Scratch,
     server::{Server, Silence},
 };
 use std::{
     io,
-    path::PathBuf,
     sync::Arc,
     time::{Duration, Instant},
 };
-use tempfile::TempDir;
 use unmaze_abi::{
     control::{self, MAX_PATH_BYTES, Request, RequestFlags},
     link::Body,
@@ -24,8 +23,6 @@ use unmaze_case::Invocation;
 const GRACE: Duration = Duration::from_secs(10);
 /// No call of a custom mutator starts after its batch has taken this long.
 const MUTATION_TIME: Duration = Duration::from_millis(250);
-/// The memory file system that most systems have, where writing an input costs least.
-const FAST_FOLDER: &str = "/dev/shm";
 
 /// The limits on one execution.
 #[derive(Clone, Copy, Debug)]
@@ -72,10 +69,7 @@ pub struct Runner {
     /// Absent after it died or was stopped in the middle of a batch.
     server: Option<Server>,
     memory: Arc<Memory>,
-    input_path: PathBuf,
-    _input_folder: TempDir,
-    /// Whether it has had no server but confined ones since it made that folder.
-    is_confined: bool,
+    scratch: Scratch,
     invocation: Invocation,
     /// Whether a trace labels the invocation, and not the input.
     follows_invocation: bool,
@@ -92,27 +86,15 @@ pub struct Runner {
     spent: [Duration; 3],
 }
 
-fn input_folder(is_confined: bool) -> Result<TempDir, RunnerError> {
-    let mut folder = tempfile::Builder::new();
-    let folder = folder.prefix("unmaze-");
-    // A confined program writes its own files there too, which must not fill memory.
-    let fast = (!is_confined).then(|| folder.tempdir_in(FAST_FOLDER).ok()).flatten();
-    fast.map_or_else(|| folder.tempdir(), Ok).map_err(RunnerError::system("make a temporary folder for inputs"))
-}
-
 impl Runner {
     /// Starts the target. Call it on a thread that outlives the target's start-up.
     pub fn start(target: &Arc<Target>, stop: Stop) -> Result<Self, RunnerError> {
-        let is_confined = target.is_confined();
-        let folder = input_folder(is_confined)?;
         let mut runner = Self {
             target: target.clone(),
             stop,
             server: None,
             memory: Arc::new(Memory::new().map_err(RunnerError::system("make shared memory"))?),
-            input_path: folder.path().join("input"),
-            _input_folder: folder,
-            is_confined,
+            scratch: Scratch::new(target.is_confined())?,
             invocation: Invocation::default(),
             follows_invocation: false,
             announced: 0,
@@ -130,7 +112,9 @@ impl Runner {
 
     fn restart(&mut self) -> Result<(), RunnerError> {
         self.memory.write(|shared| shared.announced.count = 0);
-        let server = Server::start(&self.target, &self.memory, &self.input_path, &self.stop)?;
+        self.scratch.reset();
+        let server = Server::start(&self.target, &self.memory, &self.scratch.input, &self.stop)?;
+        self.scratch.keep_contents();
         self.is_harness = server.greeting.is_harness != 0;
         self.has_custom_mutator = server.greeting.has_custom_mutator != 0;
         self.server = Some(server);
@@ -251,8 +235,7 @@ impl Runner {
     fn confine(&mut self) -> Result<(), RunnerError> {
         self.target.confine();
         self.server = None;
-        self._input_folder = input_folder(true)?;
-        (self.input_path, self.is_confined) = (self._input_folder.path().join("input"), true);
+        self.scratch = Scratch::new(true)?;
         Ok(())
     }
 
@@ -474,12 +457,16 @@ impl Runner {
             return Err(RunnerError::Stopped);
         }
         let is_invoked = request.flags & RequestFlags::INVOKE != 0;
-        if is_invoked && !self.is_confined {
+        if is_invoked && !self.scratch.is_confined {
             self.confine()?;
         }
         if self.server.is_none() {
             self.restart()?;
         }
+        // A harness's process may count on the files that it has made, so it goes with them.
+        let was_tidied = (self.scratch.is_confined || !self.is_harness) && self.scratch.tidy();
+        let request =
+            &Request { flags: request.flags | if was_tidied { RequestFlags::RECYCLE } else { 0 }, ..*request };
         self.memory.write(|shared| {
             if is_invoked {
                 invoking::send(&mut shared.invocations, batch, &self.invocation);

@@ -64,12 +64,19 @@ impl Target {
         Self { is_confined: is_confined.into(), ..self }
     }
 
+    /// Confines it if one of these inputs has a side file, so that no run depends on which came before.
+    pub fn confine_for(&self, inputs: impl IntoIterator<Item = impl AsRef<Path>>) {
+        if inputs.into_iter().any(|input| unmaze_case::side_file::path_for(input.as_ref()).is_file()) {
+            self.confine();
+        }
+    }
+
     /// Confines the servers that start from now on.
     pub(crate) fn confine(&self) {
         self.is_confined.store(true, Relaxed);
     }
 
-    pub(crate) fn is_confined(&self) -> bool {
+    pub fn is_confined(&self) -> bool {
         self.is_confined.load(Relaxed)
     }
 

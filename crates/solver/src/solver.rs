@@ -11,7 +11,7 @@ use crate::query::{self, Query, Untied};
 use crate::reuse::{Cores, ExactCache, Key, Models, Spent};
 use crate::smt::Portfolio;
 use crate::stages::{Context, Excerpt};
-use crate::strings::{Expr, StringQuery, StringSolver};
+use crate::strings::{Expr, StringQuery, StringSolver, StringVerdict};
 use crate::trial::Trial;
 use crate::{Answer, Budget, Config, Mark, Patch, Relaxation, Stage, Statistics, Verdict};
 
@@ -224,12 +224,14 @@ impl Solver {
         self.strings.is_some()
     }
 
-    /// Whole inputs that satisfy `goal` in the theory of strings. `Unsat` says only that more time would bring none.
-    pub fn solve_strings(&mut self, query: &StringQuery, goal: Expr, time: Duration) -> (Verdict, Vec<Vec<u8>>) {
-        let (Some(strings), started) = (&mut self.strings, Instant::now()) else { return (Verdict::Unsat, Vec::new()) };
+    /// Whole inputs that satisfy `goal` in the theory of strings.
+    pub fn solve_strings(&mut self, query: &StringQuery, goal: Expr, time: Duration) -> (StringVerdict, Vec<Vec<u8>>) {
+        let (Some(strings), started) = (&mut self.strings, Instant::now()) else {
+            return (StringVerdict::Futile, Vec::new());
+        };
         let (verdict, inputs) = strings.solve(query, goal, time);
         self.statistics.smt_failures += std::mem::take(&mut strings.failures);
-        self.statistics.record_stage(Stage::Strings, verdict, started.elapsed());
+        self.statistics.record_stage(Stage::Strings, verdict.into(), started.elapsed());
         (verdict, inputs)
     }
 

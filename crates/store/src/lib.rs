@@ -25,5 +25,5 @@ pub use records::{
     Telemetry,
 };
 pub use regions::DeniedRegion;
-pub use store::{Resumed, Store, instance_folder, read_status};
+pub use store::{Resumed, Store, instance_folder, read_status, stored_files};
 pub use survey::{Attempts, Blocker, Cause, StableEdge, Subject, Survey, SurveyNews, read_survey};

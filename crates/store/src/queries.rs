@@ -41,6 +41,9 @@ pub struct Sighting {
     pub is_merged: bool,
     /// The only bytes that had labels, if there are any.
     pub focus: Vec<std::ops::Range<u32>>,
+    /// The records of the arguments and variables that the witness ran with.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub invocation: Vec<u8>,
 }
 
 /// A query that waits for a larger budget.

@@ -287,6 +287,12 @@ pub fn instance_folder(out: &Path) -> Result<Option<PathBuf>, StoreError> {
     }
 }
 
+/// The inputs and findings of the campaign in `out`, if there is one. It changes nothing, and leaves faults to [`Store::open`].
+pub fn stored_files(out: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let folders = folder::find(out).into_iter().flat_map(|root| [QUEUE, CRASHES, HANGS].map(|name| root.join(name)));
+    folders.flat_map(fs::read_dir).flatten().flatten().map(|file| file.path())
+}
+
 /// Reads the status of a running or finished campaign, and changes nothing.
 pub fn read_status(out: &Path) -> Result<Status, StoreError> {
     let root = folder::find(out)?;

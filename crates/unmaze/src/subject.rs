@@ -77,6 +77,7 @@ impl Subject {
             ..TraceOptions::default()
         };
         let limits = Limits { timeout, memory: arguments.limits.memory, isolate: false };
+        target.confine_for([&arguments.input]);
         let mut runner = Runner::start(&target, stop.clone())?;
         runner.invoke(&case.invocation);
         Ok(Self { program, runner, input: case.bytes, switches, limits, options, stop })
@@ -91,7 +92,9 @@ impl Subject {
         for module in target.modules() {
             self.program.add_module(&module.path, module.first_edge, module.edges)?;
         }
-        if !trace.input_touched() && !trace.is_truncated() {
+        // Its own arguments or variables may end a run before it comes to its input.
+        let is_invoked = !self.runner.invocation().is_plain();
+        if !trace.input_touched() && !trace.is_truncated() && !is_invoked {
             let unread =
                 if target.takes_path() { CampaignError::InputFileUnread } else { CampaignError::StandardInputUnread };
             bail!(unread(target.program().into()));

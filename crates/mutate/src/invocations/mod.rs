@@ -30,6 +30,16 @@ impl Varied {
     pub fn is_any(self) -> bool {
         self.arguments || self.environment
     }
+
+    fn includes(self, word: &Word) -> bool {
+        if word.place == Place::Environment { self.environment } else { self.arguments }
+    }
+
+    /// The words of `base` that may not be varied, and those of `changed` that may.
+    fn join(self, base: &Invocation, changed: impl IntoIterator<Item = Word>) -> Invocation {
+        let fixed = base.words().filter(|word| !self.includes(word));
+        Invocation::new(fixed.chain(changed.into_iter().filter(|word| self.includes(word))))
+    }
 }
 
 pub struct Varier {
@@ -118,7 +128,8 @@ impl Varier {
 
     /// A few random changes to `parent`, some of which take words from `donor`.
     pub fn mutate(&mut self, parent: &Invocation, donor: &Invocation) -> Invocation {
-        let (mut words, donated): (Vec<_>, Vec<_>) = (parent.words().collect(), donor.words().collect());
+        let [mut words, donated] =
+            [parent, donor].map(|it| it.words().filter(|word| self.varied.includes(word)).collect::<Vec<_>>());
         for _ in 0..self.random.length(MOST_STACKED) {
             match self.random.below(16) {
                 0..=4 => self.add_setting(&mut words),
@@ -141,7 +152,12 @@ impl Varier {
                 _ => self.add_setting(&mut words),
             }
         }
-        Invocation::new(words)
+        self.varied.join(parent, words)
+    }
+
+    /// What changed [`Invocation::records`] of `base` stand for, with all that may not be varied as it was.
+    pub fn adopt_records(&self, base: &Invocation, records: &[u8]) -> Invocation {
+        self.varied.join(base, Invocation::from_records(records).words())
     }
 
     /// Most often the place that has worked for these words.
@@ -225,6 +241,19 @@ mod tests {
         let words = || all.iter().flat_map(Invocation::words);
         assert!(words().all(|word| word.variable().is_none_or(|name| name == b"HOME")));
         words().map(|word| word.place).collect()
+    }
+
+    #[test]
+    fn words_of_the_other_kind_stay_as_they_are() {
+        let both = |text: &str| Invocation::new([Place::Before, Place::Environment].map(|it| Word::new(it, text)));
+        let (parent, donor) = (both("A=1"), both("B=2"));
+        for (arguments, fixed) in [(true, Place::Environment), (false, Place::Before)] {
+            let mut varier = Varier::new(1, Varied { arguments, environment: !arguments }, false);
+            let mut all: Vec<_> = (0..200).map(|_| varier.mutate(&parent, &donor)).collect();
+            all.push(varier.adopt_records(&parent, donor.records()));
+            assert!(all.iter().all(|it| it.texts_at(fixed).eq(parent.texts_at(fixed))));
+            assert!(all.iter().any(|it| *it != parent));
+        }
     }
 
     #[test]

@@ -18,6 +18,28 @@ const START_TIME: Duration = Duration::from_secs(5);
 /// Z3 grows with every query, so it is replaced after this many.
 const QUERIES_PER_PROCESS: u32 = 200;
 
+/// Of several attempts at one query, the greatest counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum StringVerdict {
+    /// Z3 refuted every attempt.
+    Unsat,
+    /// Not worth more time, though nothing was refuted: there was no formula, a too large one, or a wrong model.
+    Futile,
+    /// More time may tell.
+    Unknown,
+    Sat,
+}
+
+impl From<StringVerdict> for Verdict {
+    fn from(verdict: StringVerdict) -> Self {
+        match verdict {
+            StringVerdict::Sat => Self::Sat,
+            StringVerdict::Unsat => Self::Unsat,
+            StringVerdict::Futile | StringVerdict::Unknown => Self::Unknown,
+        }
+    }
+}
+
 pub struct StringSolver {
     program: PathBuf,
     memory: u64,
@@ -43,27 +65,34 @@ impl StringSolver {
         })
     }
 
-    /// Inputs that satisfy `goal`. `Unsat` says only that more time would bring none.
-    pub fn solve(&mut self, query: &StringQuery, goal: Expr, mut time: Duration) -> (Verdict, Vec<Vec<u8>>) {
-        let (mut verdict, mut last_script) = (Verdict::Unsat, String::new());
+    /// Inputs that satisfy `goal`.
+    pub fn solve(&mut self, query: &StringQuery, goal: Expr, mut time: Duration) -> (StringVerdict, Vec<Vec<u8>>) {
+        let (mut attempts, mut last_script) = (Vec::new(), String::new());
         for freedom in [Freedom::Append, Freedom::Insert, Freedom::Replace, Freedom::Relax] {
             let Some(layout) = Layout::new(query, goal, freedom) else { continue };
+            if layout.is_too_large() {
+                attempts.push(StringVerdict::Futile);
+                continue;
+            }
             let script = write::script(&layout);
             if script == last_script {
                 continue;
             } else if self.start().is_err() {
-                return (Verdict::Unknown, Vec::new());
+                return (StringVerdict::Unknown, Vec::new());
             }
             // A later attempt is often the easier one, so each leaves it some time.
             let (now, share) = (Instant::now(), if freedom == Freedom::Relax { time } else { time / 2 });
-            match self.ask(&script, layout.holes.len(), now + share) {
-                Ok(fillings) if layout.is_satisfied_by(&fillings) => return (Verdict::Sat, inputs(&layout, fillings)),
-                Err(Verdict::Unknown) => verdict = Verdict::Unknown,
-                _ => {}
-            }
+            attempts.push(match self.ask(&script, layout.holes.len(), now + share) {
+                Ok(fillings) if layout.is_satisfied_by(&fillings) => {
+                    return (StringVerdict::Sat, inputs(&layout, fillings));
+                }
+                Ok(_) => StringVerdict::Futile,
+                Err(Verdict::Unsat) => StringVerdict::Unsat,
+                Err(_) => StringVerdict::Unknown,
+            });
             (last_script, time) = (script, time.saturating_sub(now.elapsed()));
         }
-        (verdict, Vec::new())
+        (attempts.into_iter().max().unwrap_or(StringVerdict::Futile), Vec::new())
     }
 
     fn start(&mut self) -> Result<(), Verdict> {

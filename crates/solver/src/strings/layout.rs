@@ -55,7 +55,7 @@ pub struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
-    /// `None` if no hole bears on the goal, or the formula is too large.
+    /// `None` if no hole bears on the goal.
     pub fn new(query: &'a StringQuery<'a>, goal: Expr, freedom: Freedom) -> Option<Self> {
         let read: Vec<&Stretch> = query.parts([goal]).iter().filter_map(|part| query.ops[part.0].stretch()).collect();
         let distance = |gap: usize| {
@@ -97,9 +97,13 @@ impl<'a> Layout<'a> {
                 layout.moving.push(part);
             }
         }
-        let is_possible = moves.contains(&goal) && layout.moving.len() <= MAX_PARTS;
+        let is_possible = moves.contains(&goal);
         layout.assertions.retain(|assertion| moves.remove(assertion));
         is_possible.then_some(layout)
+    }
+
+    pub fn is_too_large(&self) -> bool {
+        self.moving.len() > MAX_PARTS
     }
 
     /// The assertions that z3 gets. It is very slow to show that a word is absent, and a model seldom

@@ -12,4 +12,5 @@ mod tests;
 mod write;
 
 pub(crate) use ask::StringSolver;
+pub use ask::StringVerdict;
 pub use query::{Expr, Op, Place, Stretch, StringQuery};

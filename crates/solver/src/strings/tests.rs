@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use super::{Expr, Op, Place, Stretch, StringQuery, StringSolver};
-use crate::{Config, Verdict};
+use super::{Expr, Op, Place, Stretch, StringQuery, StringSolver, StringVerdict};
+use crate::Config;
 
 fn between(start: usize, end: usize) -> Stretch {
     Place::before_gap(start)..Place::past_gap(end)
 }
 
-fn solve(solver: &mut StringSolver, query: &StringQuery, goal: Expr) -> (Verdict, Vec<Vec<u8>>) {
+fn solve(solver: &mut StringSolver, query: &StringQuery, goal: Expr) -> (StringVerdict, Vec<Vec<u8>>) {
     solver.solve(query, goal, Duration::from_secs(120))
 }
 
@@ -32,7 +32,7 @@ fn a_field_takes_any_length_and_any_word_and_keeps_its_delimiter() {
         let is_long = has_length(&mut query, between(0, 5), length);
         let goal = query.make(Op::Both(has_word, is_long));
         let (verdict, inputs) = solve(&mut solver, &query, goal);
-        assert_eq!(verdict, Verdict::Sat, "{word:?} {length}");
+        assert_eq!(verdict, StringVerdict::Sat, "{word:?} {length}");
         for input in inputs {
             assert_eq!(input.iter().position(|&byte| byte == b';' || byte == 0), Some(length));
             assert!(input.ends_with(b";rest") && input.windows(word.len()).any(|window| window == word));
@@ -49,7 +49,7 @@ fn pinned_bytes_stay_and_soft_constraints_go_last() {
     let is_as_now = has_length(&mut query, between(0, 6), 6);
     query.assume(is_as_now, true);
     let [too_short, short] = [2, 4].map(|length| has_length(&mut query, between(0, 6), length));
-    assert_eq!(solve(&mut solver, &query, too_short), (Verdict::Unsat, Vec::new()));
+    assert_eq!(solve(&mut solver, &query, too_short), (StringVerdict::Unsat, Vec::new()));
     assert!(solve(&mut solver, &query, short).1[0].starts_with(b"abc"));
     let has_word = query.make(Op::Contains(between(0, 6), b"xyz".into()));
     assert_eq!(solve(&mut solver, &query, has_word).1, [b"abcxyz"]);

@@ -11,6 +11,7 @@ fn query(name: u8, blocks: &[&str]) -> QueryRecord {
         witness: Block::new(b"input"),
         parent: InputId(3),
         sighting: Sighting {
+            invocation: b"\x01-a\0".into(),
             goal: u64::MAX,
             side: Some((u64::MAX, 1)),
             focus: vec![2..4, 9..10],

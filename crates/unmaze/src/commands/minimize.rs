@@ -75,6 +75,7 @@ fn finding(examiner: &Examiner, input: &Path, arguments: &Arguments) -> anyhow::
     check_is_no_campaign(&out)?;
     let case = Case::read(input, MAX_INPUT_BYTES).with_context(|| format!("cannot read {}", input.display()))?;
     let before = case.bytes.len();
+    examiner.confine_for([input]);
     let Shrunk { case, finding, executions, is_complete } = match shrink_finding(examiner, case) {
         Err(error) if error.is_stop() => bail!("stopped before {} had run once; give it more --time", input.display()),
         shrunk => shrunk?.or_else(|run| {
