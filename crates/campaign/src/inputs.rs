@@ -20,6 +20,8 @@ pub struct Files {
     pub found: Vec<(PathBuf, u64)>,
     /// What was passed over, and why.
     pub warnings: Vec<String>,
+    /// The files and folders that could not be looked into, with the cause. Each has a warning too.
+    pub unreadable: Vec<(PathBuf, io::Error)>,
     /// Links may lead to a folder twice, or back up.
     visited: HashSet<(u64, u64)>,
 }
@@ -45,6 +47,7 @@ impl Files {
             for child in children.iter().filter(|child| !(is_hidden(child) && child.is_dir())) {
                 if let Err(cause) = self.add(child) {
                     self.warnings.push(format!("skipped {}: {cause}", child.display()));
+                    self.unreadable.push((child.clone(), cause));
                 }
             }
         }

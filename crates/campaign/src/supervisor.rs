@@ -115,6 +115,7 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
         jobs: config.jobs,
         timeout_millis: config.timeout.as_millis() as u64,
         memory_bytes: config.memory,
+        max_length: Some(config.max_length),
         confined: target.is_confined(),
     };
     let (store, mut resumed) = Store::open(&config.out, session)?;

@@ -35,6 +35,12 @@ pub fn conduct(file: &ExperimentFile, out: &Path, host: &Host) -> Result<Summary
     if let Some((_, archive)) = &earlier {
         archive.manifest.check_settings(experiment).with_context(cannot_resume)?;
         if archive.records.len() == experiment.run_count() {
+            (host.tell)(
+                "the experiment is finished, so this is its stored result; to run it anew, choose another folder",
+            );
+            for path in archive.manifest.changed_files() {
+                (host.tell)(&format!("warning: {path} has changed or gone since the runs were made"));
+            }
             return conclude(archive);
         }
     }
@@ -111,9 +117,8 @@ fn run_and_meter(
         return Ok(None);
     };
     if ran.record.failure.is_none() {
-        match prepared.meter.measure(&ran.inputs, &experiment.sample_millis()) {
+        match prepared.meter.measure(&ran.inputs, &experiment.sample_millis(), builds.host) {
             Ok(coverage) => ran.record.coverage = Some(coverage),
-            // The signal may have reached the meter too.
             Err(_) if (builds.host.is_stopped)() => return Ok(None),
             Err(error) => ran.record.failure = Some(format!("could not be metered: {error:#}")),
         }

@@ -1,6 +1,7 @@
 //! Replays inputs on a build that no fuzzer has touched, and has `llvm-cov` count the source branches that they cover.
 
 use crate::{
+    Host,
     builds::Builds,
     experiment::{Environment, Goal, Target, template::INPUTS},
     files,
@@ -48,8 +49,8 @@ impl Meter {
         })
     }
 
-    /// The coverage of all inputs up to each moment. Both lists are in the order of time.
-    pub fn measure(&self, mut inputs: &[Input], moments: &[u64]) -> Result<Coverage> {
+    /// The coverage of all inputs up to each moment. Both lists are in the order of time. A stop is an error.
+    pub fn measure(&self, mut inputs: &[Input], moments: &[u64], host: &Host) -> Result<Coverage> {
         let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
         let (mut coverage, mut branches) = (Coverage::default(), 0);
         let batch = if self.takes_many() { BATCH } else { 1 };
@@ -57,7 +58,7 @@ impl Meter {
             let new;
             (new, inputs) = inputs.split_at(inputs.partition_point(|input| input.millis <= moment));
             for inputs in new.chunks(batch) {
-                coverage.unmetered += self.replay(inputs, scratch.path())?;
+                coverage.unmetered += self.replay(inputs, scratch.path(), host)?;
             }
             if !new.is_empty() {
                 let profile = self.merge(scratch.path())?;
@@ -77,21 +78,23 @@ impl Meter {
 
     /// Adds the inputs' counts to the profiles in `scratch`, and returns the number of those that crash or hang. A
     /// process that dies writes no counts, so its batch is halved until the culprit is alone.
-    fn replay(&self, inputs: &[Input], scratch: &Path) -> Result<u64> {
-        let status = self.run(inputs, scratch).with_context(|| format!("cannot run the meter {}", self.command[0]))?;
+    fn replay(&self, inputs: &[Input], scratch: &Path, host: &Host) -> Result<u64> {
+        let status =
+            self.run(inputs, scratch, host).with_context(|| format!("cannot run the meter {}", self.command[0]))?;
+        ensure!(!(host.is_stopped)(), "stopped before all inputs were metered");
         match inputs.len() {
             _ if status.is_some_and(|status| status.success()) => Ok(0),
             // A program may well refuse its input.
             ..=1 => Ok(status.and_then(|status| status.code()).is_none().into()),
             length => {
                 let (first, second) = inputs.split_at(length / 2);
-                Ok(self.replay(first, scratch)? + self.replay(second, scratch)?)
+                Ok(self.replay(first, scratch, host)? + self.replay(second, scratch, host)?)
             }
         }
     }
 
     /// Gives no status if the program had to be killed.
-    fn run(&self, inputs: &[Input], scratch: &Path) -> Result<Option<ExitStatus>> {
+    fn run(&self, inputs: &[Input], scratch: &Path, host: &Host) -> Result<Option<ExitStatus>> {
         let (mut command, first) = (Command::new(&self.command[0]), &inputs[0].path);
         for word in &self.command[1..] {
             match word.as_str() {
@@ -106,7 +109,7 @@ impl Meter {
         // In a group of its own, so that Ctrl-C is not taken for a crash.
         let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn()?;
         let started = Instant::now();
-        while started.elapsed() < TIME_LIMIT + TIME_OF_EACH * inputs.len() as u32 {
+        while started.elapsed() < TIME_LIMIT + TIME_OF_EACH * inputs.len() as u32 && !(host.is_stopped)() {
             if let Some(status) = child.try_wait()? {
                 return Ok(Some(status));
             }

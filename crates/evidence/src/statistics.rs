@@ -36,16 +36,21 @@ pub fn median(sample: &[f64]) -> f64 {
     quantile(&sorted(sample.to_vec()), 0.5)
 }
 
+/// The highest value that more than half of the sample reaches.
+pub fn lower_median(sample: &[f64]) -> f64 {
+    sorted(sample.to_vec())[(sample.len() - 1) / 2]
+}
+
 fn sorted(mut sample: Vec<f64>) -> Vec<f64> {
     sample.sort_unstable_by(f64::total_cmp);
     sample
 }
 
-/// Interpolates between the two nearest values, which may be infinite.
+/// Interpolates between the two nearest values, but not towards infinity, which stands for "never".
 fn quantile(sorted: &[f64], share: f64) -> f64 {
     let position = share * (sorted.len() - 1) as f64;
     let (below, above) = (sorted[position.floor() as usize], sorted[position.ceil() as usize]);
-    if below == above { below } else { below + (above - below) * position.fract() }
+    if below == above || above.is_infinite() { below } else { below + (above - below) * position.fract() }
 }
 
 /// `statistic` of the sample, with its percentile bootstrap interval. The same sample always gives the same interval.

@@ -3,7 +3,7 @@
 use crate::MinimizeError;
 use std::{
     collections::BTreeMap,
-    panic,
+    io, panic,
     path::{Path, PathBuf},
     sync::{
         Arc,
@@ -68,18 +68,25 @@ impl Examiner {
         Ok(Examined { outcome: run.outcome, duration: run.duration, fault })
     }
 
-    /// Runs files, and tells `hear` of each by its index, in their order. A stop leaves the rest out, and is no error.
-    pub fn replay(&self, paths: &[PathBuf], mut hear: impl FnMut(usize, Examined)) -> Result<(), MinimizeError> {
+    /// Runs files, and tells `hear` of each by its index, in their order: how it ended, or why it cannot be read. A
+    /// stop leaves the rest out, and is no error.
+    pub fn replay(
+        &self,
+        paths: &[PathBuf],
+        mut hear: impl FnMut(usize, io::Result<Examined>),
+    ) -> Result<(), MinimizeError> {
         self.confine_for(paths);
         let (next, (sender, receiver)) = (&AtomicUsize::new(0), mpsc::channel());
         let work = move |runner: &mut Runner| -> Result<(), MinimizeError> {
             loop {
                 let index = next.fetch_add(1, Relaxed);
                 let Some(path) = paths.get(index) else { return Ok(()) };
-                let case = Case::read(path, MAX_INPUT_BYTES)
-                    .map_err(|cause| MinimizeError::Unreadable { path: path.clone(), cause })?;
+                let examined = match Case::read(path, MAX_INPUT_BYTES) {
+                    Ok(case) => Ok(self.examine(runner, &case, self.limits.timeout)?),
+                    Err(cause) => Err(cause),
+                };
                 // The receiver outlives every worker.
-                _ = sender.send((index, self.examine(runner, &case, self.limits.timeout)?));
+                _ = sender.send((index, examined));
             }
         };
         self.on_workers(paths.len(), work, || {

@@ -5,7 +5,7 @@ use std::{
     fs::{self, Permissions},
     io::{self, Write},
     os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 use unmaze_campaign::inputs::Files;
 use unmaze_case::{Case, side_file};
@@ -39,15 +39,26 @@ pub fn list_inputs(paths: &[PathBuf], folders: Folders) -> Result<Files, Minimiz
 
 /// Refuses a path that is a campaign's folder, or lies in one.
 pub fn check_is_no_campaign(out: &Path) -> Result<(), MinimizeError> {
-    let is_instance =
-        |folder: &Path| unmaze_store::instance_folder(folder).map(|root| root.is_some_and(|root| root == folder));
     let absolute = std::path::absolute(out).unwrap_or_else(|_| out.into());
-    let is_within = absolute.ancestors().any(|folder| is_instance(folder).unwrap_or(false));
-    if is_within || unmaze_store::instance_folder(out)?.is_some() {
+    // A last part that is a link is followed for a folder, and replaced for a file.
+    let ways = [resolved(&absolute), resolved(absolute.parent().unwrap_or(&absolute)), absolute];
+    let is_within = ways.iter().flat_map(|way| way.ancestors()).any(unmaze_store::is_instance);
+    if is_within || unmaze_store::instance_folder(&ways[0])?.is_some() {
         Err(MinimizeError::InCampaign(out.into()))
     } else {
         Ok(())
     }
+}
+
+/// Where an absolute path leads through its links, once the folders that it lacks have been made.
+fn resolved(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |so_far, part| {
+        let next = match part {
+            Component::ParentDir => so_far.parent().unwrap_or(&so_far).to_owned(),
+            _ => so_far.join(part),
+        };
+        next.canonicalize().unwrap_or(next)
+    })
 }
 
 /// Writes a case with its side file, and makes the folders on its way.

@@ -20,16 +20,27 @@ pub struct Shrunk {
     pub is_complete: bool,
 }
 
+/// What of a case may get smaller.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shrinking {
+    Bytes,
+    BytesAndInvocation,
+}
+
 /// Shrinks a case that fails. Every step is run in a fresh process, and must give a finding of the same group with
 /// the same summary. For a case that does not fail, the inner error is how it ended.
-pub fn shrink_finding(examiner: &Examiner, case: Case) -> Result<Result<Shrunk, Examined>, MinimizeError> {
+pub fn shrink_finding(
+    examiner: &Examiner,
+    case: Case,
+    what: Shrinking,
+) -> Result<Result<Shrunk, Examined>, MinimizeError> {
     let mut runners = vec![examiner.start()?];
     let first = examiner.examine(&mut runners[0], &case, examiner.limits.timeout)?;
     let Some(finding) = first.fault.clone() else { return Ok(Err(first)) };
     let limit = examiner.limits.timeout;
     let timeout = if finding.is_hang() { limit } else { (first.duration * SLOWDOWN).max(FLOOR).min(limit) };
     let (mut search, mut case) = (Search { examiner, runners, timeout, finding, executions: 1 }, case);
-    let is_complete = match search.shrink(&mut case) {
+    let is_complete = match search.shrink(&mut case, what) {
         Err(error) if error.is_stop() => false,
         done => done.map(|()| true)?,
     };
@@ -45,11 +56,12 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn shrink(&mut self, Case { bytes, invocation }: &mut Case) -> Result<(), MinimizeError> {
+    fn shrink(&mut self, Case { bytes, invocation }: &mut Case, what: Shrinking) -> Result<(), MinimizeError> {
         while self.runners.len() < self.examiner.jobs {
             self.runners.push(self.examiner.start()?);
         }
-        for dropped in (0..invocation.words().count()).rev() {
+        let droppable = if what == Shrinking::Bytes { 0 } else { invocation.words().count() };
+        for dropped in (0..droppable).rev() {
             let words = invocation.words().enumerate().filter(|(index, _)| *index != dropped);
             let fewer = Invocation::new(words.map(|(_, word)| word));
             if self.first_alike(std::slice::from_ref(bytes), &fewer)?.is_some() {

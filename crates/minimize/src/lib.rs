@@ -15,5 +15,5 @@ pub use corpus::{Reduction, reduce_corpus};
 pub use error::MinimizeError;
 pub use examiner::{Examined, Examiner};
 pub use files::{Folders, check_is_no_campaign, list_inputs, write_whole};
-pub use finding::{Shrunk, shrink_finding};
+pub use finding::{Shrinking, Shrunk, shrink_finding};
 pub use shrink::shrink;

@@ -31,6 +31,11 @@ const FUNNEL: [(&str, usize, &str); 21] = [
     ("admitted", 0, "admitted"),
 ];
 
+/// The place of a step in the funnel. One that is not known comes last.
+pub(crate) fn funnel_position(step: &str) -> usize {
+    FUNNEL.iter().take_while(|known| known.0 != step).count()
+}
+
 /// Each table that has rows, after a blank line.
 pub fn counters(figures: &Telemetry) -> String {
     let events = figures.events.iter().filter(|(_, number)| **number > 0);

@@ -7,6 +7,9 @@ use unmaze_store::{Finding, FindingState, Session, StackFrame};
 const SHOWN_FRAMES: usize = 16;
 const SHOWN_OUTPUT_LINES: usize = 3;
 const SHOWN_LINE_CHARACTERS: usize = 200;
+/// The limits of `unmaze replay` when it is given none.
+const REPLAY_TIMEOUT_MILLIS: u64 = 10_000;
+const REPLAY_MEMORY_BYTES: u64 = 2 << 30;
 
 /// A finding as a campaign announces it.
 pub fn finding(finding: &Finding, session: &Session) -> String {
@@ -61,16 +64,19 @@ fn place(StackFrame { function, file, line, column, .. }: &StackFrame) -> String
     }
 }
 
-/// A shell command that runs the finding's input again, under the limit that it broke.
+/// A shell command that runs the finding's input again, under the campaign's limits.
 pub fn replay_command(finding: &Finding, session: &Session) -> String {
-    let limit = match finding.kind.as_str() {
-        Finding::TIMEOUT => format!("--timeout {}ms ", session.timeout_millis),
-        "oom" => format!("--memory {} ", session.memory_bytes),
-        _ => String::new(),
-    };
+    let mut limits = String::new();
+    // A shorter time limit could only turn a crash into a hang.
+    if finding.kind == Finding::TIMEOUT || session.timeout_millis > REPLAY_TIMEOUT_MILLIS {
+        let _ = write!(limits, "--timeout {}ms ", session.timeout_millis);
+    }
+    if finding.kind == "oom" || ![0, REPLAY_MEMORY_BYTES].contains(&session.memory_bytes) {
+        let _ = write!(limits, "--memory {} ", session.memory_bytes);
+    }
     let words: Vec<_> = session.command.iter().map(|word| quoted(word)).collect();
     let confine = if session.confined { "--confine " } else { "" };
-    format!("unmaze replay {confine}{limit}{} -- {}", quoted(&finding.input), words.join(" "))
+    format!("unmaze replay {confine}{limits}{} -- {}", quoted(&finding.input), words.join(" "))
 }
 
 /// The user's command with the variables and arguments of an invocation, as a shell takes it.
@@ -131,5 +137,8 @@ mod tests {
         let expected = "crash 12ab: SIGABRT in main at a.c:7\n    #0  abort (libc.so.6)\n    #1  main at a.c:7\n    \
                         | assertion failed\n    replay: unmaze replay /out/id:0,sig:06 -- './a b' 'it'\\''s' '' @@";
         assert_eq!(finding(&crash, &session), expected);
+
+        let generous = Session { timeout_millis: 60_000, memory_bytes: 1 << 32, ..session };
+        assert!(replay_command(&crash, &generous).contains("replay --timeout 60000ms --memory 4294967296 /out/"));
     }
 }

@@ -20,6 +20,11 @@ impl Stop {
         Self { raised: Arc::default(), deadline }
     }
 
+    /// A clone that also ends at `deadline`.
+    pub fn until(&self, deadline: Instant) -> Self {
+        Self { raised: self.raised.clone(), deadline: Some(self.deadline.map_or(deadline, |own| own.min(deadline))) }
+    }
+
     /// A signal handler may call this.
     pub fn raise(&self) {
         self.raised.store(true, Ordering::Relaxed);

@@ -15,6 +15,8 @@ pub enum StoreError {
     Foreign(PathBuf),
     #[error("{0} holds no campaign; name the folder that `unmaze fuzz -o` was given")]
     NoCampaign(PathBuf),
+    #[error("{0} is a campaign's folder, but its file `format` is missing or damaged; its inputs are in queue/")]
+    NoMarker(PathBuf),
     #[error("{0} was written by a newer unmaze; use that version")]
     TooNew(PathBuf),
     #[error("there is no room to write {0}; free some disk space, and the same command resumes the campaign")]

@@ -1,6 +1,6 @@
 //! The folder `OUT/unmaze`: recognising it, locking it, and writing whole files into it.
 
-use crate::StoreError;
+use crate::{StoreError, database};
 use std::{
     fs::{self, File, TryLockError},
     io,
@@ -115,12 +115,22 @@ impl Drop for Folder {
 
 /// Finds the instance folder for a reader, who may also have named that folder itself.
 pub(crate) fn find(out: &Path) -> Result<PathBuf, StoreError> {
-    for root in [out.join(INSTANCE), out.into()] {
+    for root in possible_roots(out) {
         if has_marker(&root, out)? {
             return std::path::absolute(&root).map_err(|cause| StoreError::reading(&root, cause));
         }
     }
     Err(StoreError::NoCampaign(out.into()))
+}
+
+pub(crate) fn possible_roots(out: &Path) -> [PathBuf; 2] {
+    [out.join(INSTANCE), out.into()]
+}
+
+/// Whether `root` is the folder that has a campaign's `queue/`, even if that campaign is damaged or too new.
+pub fn is_instance(root: &Path) -> bool {
+    matches!(has_marker(root, root), Ok(true) | Err(StoreError::TooNew(_)))
+        || (root.join(database::FILE).is_file() && root.join(QUEUE).is_dir())
 }
 
 pub(crate) fn is_locked(root: &Path) -> bool {

@@ -16,6 +16,7 @@ mod store;
 mod survey;
 
 pub use error::StoreError;
+pub use folder::is_instance;
 pub use learning::{MAX_DECISION_BYTES, decisions_file, prior_file};
 pub use queries::{
     Block, Digest, MAX_ANSWERS, QueryAnswer, QueryChange, QueryRecord, QueryVerdict, Sighting, StoredQueries,

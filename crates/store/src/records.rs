@@ -176,6 +176,8 @@ pub struct Session {
     pub jobs: usize,
     pub timeout_millis: u64,
     pub memory_bytes: u64,
+    /// The most bytes of an input. None in a campaign that did not store it.
+    pub max_length: Option<usize>,
     pub confined: bool,
 }
 

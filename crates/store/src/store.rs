@@ -282,7 +282,10 @@ fn load(folder: &Folder) -> Result<(Database, Status, Resumed), StoreError> {
 /// The folder that has a campaign's `queue/`, `crashes/` and `hangs/`, if `out` holds a campaign.
 pub fn instance_folder(out: &Path) -> Result<Option<PathBuf>, StoreError> {
     match folder::find(out) {
-        Err(StoreError::NoCampaign(_)) => Ok(None),
+        Err(StoreError::NoCampaign(_)) => {
+            let unmarked = folder::possible_roots(out).into_iter().find(|root| folder::is_instance(root));
+            unmarked.map_or(Ok(None), |root| Err(StoreError::NoMarker(root)))
+        }
         found => found.map(Some),
     }
 }

@@ -46,7 +46,7 @@ impl Inspection {
         }
         let (status, survey, command, stop) = (&self.status, &self.survey, &program.words, &self.stop);
         match Inquiry::open(&Request { status, survey, command, deadline, stop }) {
-            Err(error) if stop.is_raised() || !command.is_empty() => Err(error.into()),
+            Err(error) if !command.is_empty() && !stop.is_raised() => Err(error.into()),
             opened => Ok(opened),
         }
     }

@@ -54,8 +54,21 @@ pub(crate) fn check_output() -> anyhow::Result<()> {
 
 /// Prints the one object that `--json` promises.
 pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
-    say!("{}", serde_json::to_string_pretty(value)?);
+    say!("{}", safe_json(value)?);
     Ok(())
+}
+
+/// JSON in which all that a terminal would act on is escaped. The format itself asks that only below U+0020.
+pub fn safe_json(value: &impl serde::Serialize) -> serde_json::Result<String> {
+    let mut escaped = String::new();
+    for character in serde_json::to_string_pretty(value)?.chars() {
+        if character != '\n' && acts_on_terminal(character) {
+            escaped += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            escaped.push(character);
+        }
+    }
+    Ok(escaped)
 }
 
 /// Prints an error with its causes.
@@ -73,9 +86,13 @@ pub fn safe_lines(text: &str) -> Cow<'_, str> {
     escape(text, |character| matches!(character, '\n' | '\t'))
 }
 
+/// Whether it is a control character, or reorders the text around it.
+fn acts_on_terminal(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 fn escape(text: &str, is_kept: fn(char) -> bool) -> Cow<'_, str> {
-    let reorders_text = |character| matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let is_escaped = |character: char| (character.is_control() || reorders_text(character)) && !is_kept(character);
+    let is_escaped = |character: char| acts_on_terminal(character) && !is_kept(character);
     if !text.contains(is_escaped) {
         return Cow::Borrowed(text);
     }
@@ -98,5 +115,6 @@ mod tests {
     fn control_characters_become_text() {
         assert_eq!(safe("a\x1b[2J\r\n\u{9b}\u{202e}é"), r"a\u{1b}[2J\r\n\u{9b}\u{202e}é");
         assert_eq!(safe_lines("a\tb\n\x07"), "a\tb\n\\u{7}");
+        assert_eq!(safe_json(&"\n\x7f\u{9b}\u{202e}é").unwrap(), r#""\n\u007f\u009b\u202eé""#);
     }
 }

@@ -1,19 +1,13 @@
 //! The edges that a campaign has covered: from the store if that is of this build, or else by running its inputs.
 
-use crate::{Request, WhyError, lab::Lab};
+use crate::{Request, WhyError, lab::Lab, unless_stopped};
 use rustc_hash::FxHashMap;
-use std::{
-    path::Path,
-    rc::Rc,
-    time::{Duration, Instant},
-};
+use std::{path::Path, rc::Rc, time::Instant};
 use unmaze_abi::control::Hit;
 use unmaze_campaign::blockers::stable_edges;
 use unmaze_program::{EdgeIndex, Program};
-use unmaze_runner::{Batch, Limits, Report};
+use unmaze_runner::{Batch, Limits, Report, Stop};
 use unmaze_store::{Attempts, FindingState, InputId};
-
-const FINDINGS_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(crate) struct Coverage {
@@ -79,39 +73,48 @@ impl Coverage {
 
     /// Those that brought an edge go first, so that little is missed if the time runs out.
     fn run_corpus(&mut self, request: &Request, lab: &mut Lab) -> Result<(), WhyError> {
-        let deadline = Instant::now() + request.deadline.saturating_duration_since(Instant::now()) / 2;
+        let end = share_of_time(request, 2);
         let mut inputs: Vec<_> = request.survey.inputs.values().collect();
         inputs.sort_by_key(|(_, has_new_edge)| !has_new_edge);
-        let mut batch = Batch::default();
-        for (done, (path, has_new_edge)) in inputs.iter().enumerate() {
-            if Instant::now() >= deadline {
-                self.notices.push(format!(
-                    "only {done} of the {} inputs were run, so some code may be shown as not covered; raise --time",
-                    inputs.len()
-                ));
-                break;
-            }
+        let (mut batch, mut done) = (Batch::default(), 0);
+        for (path, has_new_edge) in inputs.iter().take_while(|_| !end.is_raised()) {
             batch.clear();
             if lab.load(path).is_some_and(|input| batch.push(&input)) {
                 // What a harness does only once shows in a fresh process, which takes longer.
                 let limits = Limits { isolate: *has_new_edge, ..lab.limits };
-                let runs = lab.runner.run(&batch, Report::AllHits, &limits, limits.timeout)?;
+                let Some(runs) = unless_stopped(lab.runner.run(&batch, Report::AllHits, &limits, limits.timeout))?
+                else {
+                    break;
+                };
                 runs.iter().for_each(|run| self.add(run.hits, path));
             }
+            done += 1;
         }
+        self.note_left_out(done, inputs.len(), "inputs");
         Ok(())
     }
 
     /// The corpus has no input that crashes, but the code on the way to a crash has run all the same.
     fn run_findings(&mut self, request: &Request, lab: &mut Lab) -> Result<(), WhyError> {
-        let started = Instant::now();
+        let (end, mut done) = (share_of_time(request, 3), 0);
         let crashes = request.status.findings.iter().filter(|it| it.state == FindingState::Open && !it.is_hang());
-        for path in crashes.take_while(|_| started.elapsed() < FINDINGS_TIME).map(|it| Path::new(&it.input)) {
+        for path in crashes.clone().take_while(|_| !end.is_raised()).map(|it| Path::new(&it.input)) {
             if let Some(input) = lab.load(path) {
-                self.add(&lab.runner.diagnose(&input, &lab.limits)?.hits, path);
+                let Some(run) = unless_stopped(lab.runner.diagnose(&input, &lab.limits))? else { break };
+                self.add(&run.hits, path);
             }
+            done += 1;
         }
+        self.note_left_out(done, crashes.count(), "open crashes");
         Ok(())
+    }
+
+    fn note_left_out(&mut self, done: usize, all: usize, what: &str) {
+        if done < all {
+            self.notices.push(format!(
+                "only {done} of the {all} {what} were run, so some code may be shown as not covered; raise --time"
+            ));
+        }
     }
 
     fn add(&mut self, hits: &[Hit], path: &Path) {
@@ -120,4 +123,9 @@ impl Coverage {
             self.edges.entry(EdgeIndex(hit.edge())).or_insert_with(|| Some(path.clone()));
         }
     }
+}
+
+/// Is raised after one of `parts` of the time that is left, or with the request's stop.
+fn share_of_time(request: &Request, parts: u32) -> Stop {
+    request.stop.until(Instant::now() + request.deadline.saturating_duration_since(Instant::now()) / parts)
 }

@@ -1,6 +1,6 @@
 //! Finds out why one open side has not been taken, on a few inputs that run its branch.
 
-use crate::{WhyError, inquiry::Map, lab::Lab};
+use crate::{WhyError, inquiry::Map, lab::Lab, unless_stopped};
 use std::{
     path::Path,
     rc::Rc,
@@ -55,14 +55,10 @@ impl<'a> Examination<'a> {
     }
 
     pub fn explain(mut self, blocker: Blocker) -> Result<Explanation, WhyError> {
-        let witnesses = self.witnesses()?;
-        let mut found = self.solve_on(&witnesses, TraceFeatures::ALL)?;
-        if found.is_none() && blocker.cause != Cause::Untried {
-            found = self.solve_on(&witnesses, TraceFeatures::ALL | TraceFeatures::MERGING)?;
-        }
-        if found.is_none() && !self.is_late() {
-            found = self.experiment_on(&witnesses)?;
-        }
+        let witnesses = unless_stopped(self.witnesses())?.unwrap_or_default();
+        let found = unless_stopped(self.find_cause(&witnesses, &blocker))?.flatten();
+        // A query that a stop has cut short would pass for one that is too hard.
+        let found = found.filter(|_| !self.lab.stop.is_raised());
         // A query of the campaign's shows that the input decides it on some path.
         let found = found.filter(|it| it.blocker.cause != Cause::Independent || blocker.cause == Cause::Untried);
         Ok(match found {
@@ -85,8 +81,19 @@ impl<'a> Examination<'a> {
         })
     }
 
+    fn find_cause(&mut self, witnesses: &[Witness], blocker: &Blocker) -> Result<Option<Explanation>, WhyError> {
+        let mut found = self.solve_on(witnesses, TraceFeatures::ALL)?;
+        if found.is_none() && blocker.cause != Cause::Untried {
+            found = self.solve_on(witnesses, TraceFeatures::ALL | TraceFeatures::MERGING)?;
+        }
+        if found.is_none() && !self.is_late() {
+            found = self.experiment_on(witnesses)?;
+        }
+        Ok(found)
+    }
+
     pub fn is_late(&self) -> bool {
-        Instant::now() >= self.deadline
+        Instant::now() >= self.deadline || self.lab.stop.is_raised()
     }
 
     pub fn time_left(&self) -> Duration {

@@ -30,7 +30,7 @@ pub struct Request<'a> {
     pub command: &'a [OsString],
     /// No run or query starts after this, and the answer says what was left out.
     pub deadline: Instant,
-    /// Ends it at once, with an error.
+    /// Brings the deadline forward to now, and cuts short the run or query under way.
     pub stop: &'a Stop,
 }
 
@@ -47,7 +47,6 @@ pub struct Inquiry {
     map: Map,
     lab: Lab,
     deadline: Instant,
-    stop: Stop,
 }
 
 impl Inquiry {
@@ -57,17 +56,12 @@ impl Inquiry {
         let coverage = Coverage::of(request, &program, &mut lab)?;
         let graph = Graph::new(&program);
         let (lines, sources) = (SourceLines::new(&program, &graph), Sources::of(program.path()));
-        Ok(Self {
-            map: Map { program, graph, lines, coverage, sources },
-            lab,
-            deadline: request.deadline,
-            stop: request.stop.clone(),
-        })
+        Ok(Self { map: Map { program, graph, lines, coverage, sources }, lab, deadline: request.deadline })
     }
 
     /// The `count` open sides that hide the most code.
     pub fn rank(&mut self, count: usize) -> Result<Answer, WhyError> {
-        let Self { map, lab, deadline, .. } = self;
+        let Self { map, lab, deadline } = self;
         let reached = map.reached();
         let ranked = Behind::new(&reached).rank(&map.lines, &reached.open_sides().collect::<Vec<_>>(), count);
         let blockers = map.examine(lab, &reached, ranked.into_iter().map(Gate::Side).collect(), *deadline)?;
@@ -76,7 +70,7 @@ impl Inquiry {
 
     /// The `count` nearest things that stand before a line or a function. If it has run, its own open sides.
     pub fn explain(&mut self, place: &str, count: usize) -> Result<Answer, WhyError> {
-        let Self { map, lab, deadline, .. } = self;
+        let Self { map, lab, deadline } = self;
         let (reached, place) = (map.reached(), map.graph.find(&map.program, place)?);
         let covered = place.blocks.iter().any(|&block| reached.has(block));
         let input = place.blocks.iter().find_map(|&block| gates::input_of(map, &reached, block));
@@ -91,7 +85,7 @@ impl Inquiry {
     /// For each finding, the smallest input that is found to give it in a third of the time that is left.
     pub fn shrink(&self, findings: &[Finding]) -> Vec<Option<Vec<u8>>> {
         let share = self.deadline.saturating_duration_since(Instant::now()) / 3;
-        smallest::shrink_all(&self.lab, findings, Instant::now() + share, &self.stop)
+        smallest::shrink_all(&self.lab, findings, Instant::now() + share)
     }
 
     /// Each file of the project that has code, by path, and what the reader must know of them.

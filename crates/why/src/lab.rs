@@ -7,11 +7,11 @@ use std::{
     sync::Arc,
     time::Duration,
 };
-use unmaze_campaign::{DEFAULT_MAX_LENGTH, DEFAULT_TIMEOUT, one_path};
+use unmaze_campaign::{DEFAULT_MAX_LENGTH, DEFAULT_TIMEOUT, MAX_LENGTH, one_path};
 use unmaze_case::Case;
 use unmaze_concolic::{Explorer, Switches};
 use unmaze_program::{Program, Symbolizer};
-use unmaze_runner::{Limits, MAX_INPUT_BYTES, Runner, Target};
+use unmaze_runner::{Limits, MAX_INPUT_BYTES, Runner, Stop, Target};
 
 /// The limit on memory if the campaign's is not known.
 const DEFAULT_MEMORY: u64 = 2 << 30;
@@ -21,6 +21,7 @@ pub(crate) struct Lab {
     pub limits: Limits,
     pub explorer: Explorer,
     pub symbolizer: Symbolizer,
+    pub stop: Stop,
 }
 
 impl Lab {
@@ -40,11 +41,13 @@ impl Lab {
         let runner = Runner::start(&Arc::new(target.confined_if(session.confined)), request.stop.clone())?;
         let timeout = Some(Duration::from_millis(session.timeout_millis)).filter(|it| !it.is_zero());
         let memory = Some(session.memory_bytes).filter(|&bytes| bytes > 0).unwrap_or(DEFAULT_MEMORY);
+        let max_length = session.max_length.unwrap_or(DEFAULT_MAX_LENGTH).min(MAX_LENGTH);
         let lab = Self {
             runner,
             limits: Limits { timeout: timeout.unwrap_or(DEFAULT_TIMEOUT), memory, isolate: true },
-            explorer: one_path::explorer(&Switches::default(), session.seed, DEFAULT_MAX_LENGTH, request.stop),
+            explorer: one_path::explorer(&Switches::default(), session.seed, max_length, request.stop),
             symbolizer: Symbolizer::default(),
+            stop: request.stop.clone(),
         };
         lab.add_modules(&program)?;
         Ok((lab, program))

@@ -34,3 +34,11 @@ pub enum WhyError {
     #[error(transparent)]
     Place(#[from] PlaceError),
 }
+
+/// None if a stop cut the work short, which is no more an error than the end of the time is.
+fn unless_stopped<T>(done: Result<T, impl Into<WhyError>>) -> Result<Option<T>, WhyError> {
+    match done.map_err(Into::into) {
+        Err(WhyError::Runner(RunnerError::Stopped)) => Ok(None),
+        done => done.map(Some),
+    }
+}

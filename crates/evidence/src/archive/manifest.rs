@@ -1,7 +1,7 @@
 //! What an experiment was run with: its settings, the revision, the machine and the digests of its files.
 
-use crate::Experiment;
-use anyhow::{Result, bail};
+use crate::{Experiment, digest};
+use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeMap,
@@ -60,11 +60,26 @@ impl Manifest {
         Ok(())
     }
 
+    /// The paths that no longer hold what the runs were made with.
+    pub fn changed_files(&self) -> impl Iterator<Item = &String> {
+        let has_changed =
+            |(path, then): &(&String, &String)| !digest::of_tree(Path::new(path)).is_ok_and(|now| now == **then);
+        self.digests.iter().filter(has_changed).map(|(path, _)| path)
+    }
+
     /// Refuses to go on with other tools, targets or seeds, or on another kind of machine. Files may have moved.
     pub fn check_conditions(&self, now: &Self) -> Result<()> {
-        let is_new = |(_, digest): &(&String, &String)| !self.digests.values().any(|known| known == *digest);
-        if let Some((path, _)) = now.digests.iter().find(is_new) {
-            bail!("its runs were made with another {path}");
+        // A file that is still at its path must be the same, and each new path must take the place of one that is gone.
+        let mut gone: Vec<_> = self.digests.iter().filter(|(path, _)| !now.digests.contains_key(*path)).collect();
+        for (path, digest) in &now.digests {
+            let is_same = match self.digests.get(path) {
+                Some(known) => known == digest,
+                None => gone.iter().position(|(_, known)| *known == digest).map(|at| gone.remove(at)).is_some(),
+            };
+            ensure!(is_same, "its runs were made with another {path}");
+        }
+        if let Some((path, _)) = gone.first() {
+            bail!("its runs were made with {path}, which is gone");
         }
         if (&self.machine.processor, self.machine.jobs) != (&now.machine.processor, now.machine.jobs) {
             bail!("its runs were made with --jobs {} on {}", self.machine.jobs, self.machine.processor);

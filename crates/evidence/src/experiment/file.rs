@@ -1,7 +1,7 @@
 //! Reads an experiment file, and refuses each mistake in it with its line.
 
 use super::{
-    Arm, Build, CORES, Environment, Experiment, Fuzzer, Meter, SAMPLES, TRIALS, Target, Tool, check_name,
+    Arm, Build, CORES, Environment, Experiment, Fuzzer, Meter, SAMPLES, TRIALS, Target, Tool, check_flags, check_name,
     syntax::{self, Table, Text, Words},
     template, within,
 };
@@ -128,6 +128,7 @@ impl Reader<'_> {
             syntax::Arm {
                 program: Some(program), command: None, corpus: None, statuses: None, restart: None, ..
             } => {
+                written.flags.iter().try_for_each(|flags| self.at(flags, |Words(words)| check_flags(words)))?;
                 let flags = written.flags.as_ref().map(|flags| self.words(flags, OF_ARMS)).transpose()?;
                 Tool::Unmaze { flags: flags.unwrap_or_default(), program: self.command(program, OF_ARMS)? }
             }

@@ -138,13 +138,36 @@ fn check_name(name: &str) -> Result<()> {
     Ok(())
 }
 
+/// Whether one of `words` is `flag`, alone or with its value.
+fn has_flag(words: &[String], flag: &str) -> bool {
+    let mut rests = words.iter().filter_map(|word| word.strip_prefix(flag));
+    rests.any(|rest| rest.is_empty() || rest.starts_with('=') || !flag.starts_with("--"))
+}
+
+/// Refuses the flags of `fuzz` that would give an arm other terms than its rivals have.
+fn check_flags(flags: &[String]) -> Result<()> {
+    for (flag, reason) in [
+        ("--time", "the experiment's `time` holds for all arms"),
+        ("-i", "the target's `seeds` hold for all arms"),
+        ("-o", "each run gets a folder of its own"),
+    ] {
+        ensure!(!has_flag(flags, flag), "`flags` cannot hold {flag}: {reason}");
+    }
+    Ok(())
+}
+
 impl Arm {
     pub fn fuzzer(&self) -> Fuzzer {
         match &self.tool {
             Tool::Other(fuzzer) => fuzzer.clone(),
             Tool::Unmaze { flags, program } => {
-                let start = "{unmaze} fuzz -i {seeds} -o {out} --time {seconds}s --jobs {cores} --seed {seed}";
+                let start = "{unmaze} fuzz -i {seeds} -o {out} --time {seconds}s";
                 let mut command: Vec<String> = start.split(' ').map(String::from).collect();
+                for (spellings, value) in [(&["--jobs", "-j"][..], "{cores}"), (&["--seed"][..], "{seed}")] {
+                    if !spellings.iter().any(|flag| has_flag(flags, flag)) {
+                        command.extend([spellings[0], value].map(String::from));
+                    }
+                }
                 command.extend(flags.iter().cloned().chain(["--".into()]));
                 // A run has a folder of its own, so a relative path would be lost.
                 let is_relative = |path: &str| path.contains('/') && !path.starts_with(['/', '{']);

@@ -19,7 +19,8 @@ pub struct Selection {
 }
 
 pub struct Ablation {
-    pub known: Vec<Technique>,
+    /// Lists the techniques that can be switched under a profile, with their defaults there.
+    pub known: fn(Option<&str>) -> Result<Vec<Technique>>,
     /// None stands for all.
     pub chosen: Vec<String>,
 }
@@ -66,8 +67,9 @@ impl Selection {
 impl Ablation {
     /// A copy of `whole` for each technique, with that one switched the other way.
     fn arms(&self, whole: &Arm) -> Result<Vec<Arm>> {
-        check_known("technique", &self.chosen, self.known.iter().map(|technique| &technique.name))?;
         let Tool::Unmaze { flags, program } = &whole.tool else { return Ok(Vec::new()) };
+        let known = (self.known)(profile(flags))?;
+        check_known("technique", &self.chosen, known.iter().map(|technique| &technique.name))?;
         let (with, without, others) = split_switches(flags);
         let is_chosen = |technique: &&Technique| self.chosen.is_empty() || self.chosen.contains(&technique.name);
         let switched = |Technique { name, is_on_by_default }: &Technique| {
@@ -81,8 +83,13 @@ impl Ablation {
             let tool = Tool::Unmaze { flags, program: program.clone() };
             Arm { name: format!("{switch}-{name}"), tool, env: whole.env.clone() }
         };
-        Ok(self.known.iter().filter(is_chosen).map(switched).collect())
+        Ok(known.iter().filter(is_chosen).map(switched).collect())
     }
+}
+
+fn profile(flags: &[String]) -> Option<&str> {
+    let apart = flags.iter().skip_while(|word| *word != "--profile").nth(1).map(String::as_str);
+    apart.or_else(|| flags.iter().find_map(|word| word.strip_prefix("--profile=")))
 }
 
 /// The techniques of `--with`, those of `--without`, and all other flags.
@@ -120,10 +127,12 @@ mod tests {
 
     #[test]
     fn ablation_reverses_one_technique_and_keeps_the_other_flags() {
-        let flags = "--with b --max-len 9 --without=c".split(' ').map(String::from).collect();
+        let flags = "--with b --profile p --without=c".split(' ').map(String::from).collect();
         let whole = Arm { name: "u".into(), tool: Tool::Unmaze { flags, program: vec![] }, env: Default::default() };
-        let known = [("a", true), ("b", false), ("c", true)];
-        let known = known.map(|(name, is_on_by_default)| Technique { name: name.into(), is_on_by_default }).into();
+        fn known(profile: Option<&str>) -> Result<Vec<Technique>> {
+            let known = [("a", profile == Some("p")), ("b", false), ("c", true)];
+            Ok(known.map(|(name, is_on_by_default)| Technique { name: name.into(), is_on_by_default }).into())
+        }
         let described = |arm: Arm| match arm.tool {
             Tool::Unmaze { flags, .. } => format!("{}: {}", arm.name, flags.join(" ")),
             Tool::Other(_) => unreachable!(),
@@ -132,9 +141,9 @@ mod tests {
         assert_eq!(
             arms.into_iter().map(described).collect::<Vec<_>>(),
             [
-                "without-a: --max-len 9 --with=b --without=c --without=a",
-                "without-b: --max-len 9 --without=c --without=b",
-                "with-c: --max-len 9 --with=b --with=c",
+                "without-a: --profile p --with=b --without=c --without=a",
+                "without-b: --profile p --without=c --without=b",
+                "with-c: --profile p --with=b --with=c",
             ]
         );
     }

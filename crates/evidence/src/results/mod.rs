@@ -117,11 +117,12 @@ fn summarise_target(experiment: &Experiment, records: &Records, target: usize) -
     };
     let runs: Vec<_> = (0..experiment.arms.len()).map(runs_of).collect();
     let ran = || runs.iter().enumerate().filter(|(_, runs)| !runs.is_empty());
-    let median_at = |arm: usize, sample: usize| {
-        statistics::median(&runs[arm].iter().map(|(_, _, it)| it.branches[sample] as f64).collect::<Vec<_>>())
+    let branches_at = |arm: usize, sample: usize| -> Vec<f64> {
+        runs[arm].iter().map(|(_, _, it)| it.branches[sample] as f64).collect()
     };
-    // Without a goal of the user's, it is the most that every arm reaches in half of its runs.
-    let common = ran().map(|(arm, _)| median_at(arm, experiment.samples) as u64).min().unwrap_or(0);
+    // Without a goal of the user's, it is the most that every arm reaches in more than half of its runs.
+    let common =
+        ran().map(|(arm, _)| statistics::lower_median(&branches_at(arm, experiment.samples)) as u64).min().unwrap_or(0);
     let goal = experiment.targets[target].goal.clone().unwrap_or(Goal::Branches(common));
 
     let moments = experiment.sample_millis();
@@ -141,7 +142,7 @@ fn summarise_target(experiment: &Experiment, records: &Records, target: usize) -
             admitted_per_cpu_hour: estimate(|run| run.admitted_per_cpu_hour),
             cpu_share: rounded(statistics::median(&sample(|run| run.cpu_seconds)) / core_seconds),
             unmetered: runs.iter().fold(0, |sum: u64, (_, _, coverage)| sum.saturating_add(coverage.unmetered)),
-            curve: (0..=experiment.samples).map(|sample| median_at(arm, sample)).collect(),
+            curve: (0..=experiment.samples).map(|sample| statistics::median(&branches_at(arm, sample))).collect(),
         }
     });
     let arms = arms.collect();

@@ -44,6 +44,8 @@ fn a_mistake_is_named_with_its_line() {
         ("time", "trails = 3\ntime", "line 1: unknown field `trails`"),
         ("seeds =", "seed = 1\nseeds =", "line 4: unknown field `seed`"),
         ("[meter]", "flag = ''\n[meter]", "line 8: unknown field `flag`"),
+        ("[meter]", "flags = '--timeout 1s --time=1s'\n[meter]", "line 8: `flags` cannot hold --time"),
+        ("[meter]", "flags = '-o there'\n[meter]", "line 8: `flags` cannot hold -o"),
         ("\"seeds\"", "''", "line 4: `seeds` must name"),
         ("[meter]", "[metre]", "line 8: unknown field `metre`"),
         ("\"2s\"", "\"2\"", "line 1: no duration"),

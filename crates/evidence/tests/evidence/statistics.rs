@@ -67,7 +67,10 @@ fn holm_keeps_the_order_of_p_values() {
 #[test]
 fn a_goal_that_is_mostly_missed_has_no_finite_median() {
     let never = f64::INFINITY;
-    assert_eq!([median(&[1.0, 3.0, never]), median(&[1.0, never]), median(&[never; 4])], [3.0, never, never]);
+    assert_eq!(
+        [median(&[1.0, 3.0, never]), median(&[1.0, never]), median(&[1.0, never, never, never])],
+        [3.0, 1.0, never]
+    );
     assert_eq!(bootstrap(&[1.0, 3.0, never], median), Estimate { value: 3.0, low: 1.0, high: never });
 }
 

@@ -5,6 +5,7 @@ mod source;
 
 use crate::{
     Answer, Explanation, SourceFile,
+    counters::funnel_position,
     explanation::brief,
     headline,
     numbers::{count, counted, time},
@@ -18,9 +19,9 @@ const SHOWN_INPUT_BYTES: usize = 256;
 const BYTES_IN_A_ROW: usize = 16;
 /// A larger input is not put into the page.
 const MAX_EMBEDDED_BYTES: usize = 64 << 10;
+/// Nor are inputs beyond this sum. Each byte takes three in the page.
+const MAX_EMBEDDED_TOTAL: usize = 4 << 20;
 const SHOWN_FRAMES: usize = 32;
-/// How the names of the funnel's steps start, in their order.
-const FUNNEL: &str = "seen skipped queried solved proposed duplicate dropped run flipped diverged failed unjudged new";
 
 pub struct Page<'a> {
     pub status: &'a Status,
@@ -34,9 +35,22 @@ pub struct Page<'a> {
 
 /// The smallest input that is known to give a finding.
 pub struct FindingInput {
-    pub bytes: Vec<u8>,
+    /// Only the start of one that is too large for the page.
+    bytes: Vec<u8>,
+    length: usize,
     /// The length of the finding's own file.
-    pub stored_length: usize,
+    stored_length: usize,
+}
+
+impl FindingInput {
+    pub fn stored(bytes: &[u8]) -> Self {
+        let kept = if bytes.len() <= MAX_EMBEDDED_BYTES { bytes } else { &bytes[..SHOWN_INPUT_BYTES] };
+        Self { bytes: kept.into(), length: bytes.len(), stored_length: bytes.len() }
+    }
+
+    pub fn shrink_to(&mut self, bytes: &[u8]) {
+        *self = Self { stored_length: self.stored_length, ..Self::stored(bytes) };
+    }
 }
 
 /// Text from anywhere, which stays text in an element or a quoted attribute, and cannot reorder its neighbours.
@@ -79,8 +93,9 @@ impl Display for Page<'_> {
         if self.status.findings.is_empty() {
             writeln!(out, "<p>None so far.</p>")?;
         }
+        let mut room = MAX_EMBEDDED_TOTAL;
         for (index, finding) in self.status.findings.iter().enumerate() {
-            self.finding(out, finding, self.inputs.get(index).and_then(Option::as_ref), &anchors)?;
+            self.finding(out, finding, self.inputs.get(index).and_then(Option::as_ref), &mut room, &anchors)?;
         }
 
         writeln!(out, "<h2 id=blockers>What is not covered, and why</h2>")?;
@@ -134,6 +149,7 @@ impl Page<'_> {
         out: &mut fmt::Formatter,
         finding: &Finding,
         input: Option<&FindingInput>,
+        room: &mut usize,
         anchors: &Anchors,
     ) -> fmt::Result {
         let (state, frame) = (finding.state.name(), finding.stack.iter().find(|frame| frame.in_project));
@@ -151,7 +167,7 @@ impl Page<'_> {
         if finding.stack.len() > SHOWN_FRAMES {
             writeln!(out, "and {} more", finding.stack.len() - SHOWN_FRAMES)?;
         }
-        input.iter().try_for_each(|input| write_input(out, input, &finding.id))?;
+        input.iter().try_for_each(|input| write_input(out, input, &finding.id, room))?;
         writeln!(
             out,
             "<dt>replay<dd><code class=command>{}</code>",
@@ -187,7 +203,7 @@ impl Page<'_> {
         let figures = &self.status.telemetry;
         writeln!(out, "<h2 id=funnel>Where the work went</h2>\n<div class=tables>")?;
         let mut steps: Vec<(&String, &u64)> = figures.funnel.iter().filter(|(_, number)| **number > 0).collect();
-        steps.sort_by_key(|(name, _)| FUNNEL.split(' ').take_while(|start| !name.starts_with(start)).count());
+        steps.sort_by_key(|(name, _)| funnel_position(name));
         let most = figures.funnel.values().copied().max().unwrap_or(0);
         write!(out, "<table><tr><th>Goals and solutions<th>Count<th>")?;
         for (name, &number) in steps {
@@ -207,16 +223,19 @@ fn bar(part: u64, whole: u64) -> String {
     format!("<span class=bar><span style=\"width:{:.1}%\"></span></span>", 100.0 * part as f64 / whole.max(1) as f64)
 }
 
+/// `room` is the number of bytes that the page may still embed.
 fn write_input(
     out: &mut fmt::Formatter,
-    FindingInput { bytes, stored_length }: &FindingInput,
+    FindingInput { bytes, length, stored_length }: &FindingInput,
     id: &str,
+    room: &mut usize,
 ) -> fmt::Result {
-    write!(out, "<dt>input<dd>{}", counted(bytes.len() as u64, "byte"))?;
-    if bytes.len() < *stored_length {
+    write!(out, "<dt>input<dd>{}", counted(*length as u64, "byte"))?;
+    if length < stored_length {
         write!(out, ", shrunk from {}", count(*stored_length as u64))?;
     }
-    if bytes.len() <= MAX_EMBEDDED_BYTES {
+    if *length <= MAX_EMBEDDED_BYTES.min(*room) {
+        *room -= length;
         write!(out, " <a download=\"finding-{}\" href=\"data:application/octet-stream,", Text(id))?;
         bytes.iter().try_for_each(|byte| write!(out, "%{byte:02x}"))?;
         write!(out, "\">save</a>")?;
@@ -228,5 +247,5 @@ fn write_input(
             row.iter().map(|&byte| if (b' '..=b'~').contains(&byte) { byte.into() } else { '.' }).collect();
         writeln!(out, "{offset:04x}  {:<1$} {2}", digits.join(" "), 3 * BYTES_IN_A_ROW, Text(&letters))?;
     }
-    writeln!(out, "{}</pre>", if bytes.len() > SHOWN_INPUT_BYTES { "…" } else { "" })
+    writeln!(out, "{}</pre>", if *length > SHOWN_INPUT_BYTES { "…" } else { "" })
 }

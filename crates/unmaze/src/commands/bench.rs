@@ -12,6 +12,7 @@ use std::{
     process::Command,
     time::{Duration, Instant},
 };
+use unmaze_campaign::Profile;
 use unmaze_evidence::{Ablation, ExperimentFile, Host, Selection, Technique};
 use unmaze_runner::Stop;
 use unmaze_toolchain::{Cache, Language};
@@ -108,7 +109,10 @@ fn conduct(mut file: ExperimentFile, arguments: &Arguments) -> anyhow::Result<St
         trials: arguments.trials,
         samples: arguments.samples,
         seed: arguments.seed,
-        ablation: arguments.ablate.as_deref().map(|chosen| ablation(&unmaze, chosen)).transpose()?,
+        ablation: arguments.ablate.as_deref().map(|chosen| Ablation {
+            known: techniques,
+            chosen: chosen.split_terminator(',').map(String::from).collect(),
+        }),
     };
     selection.apply(&mut file.experiment)?;
     let stop = Stop::default();
@@ -146,13 +150,17 @@ fn conduct(mut file: ExperimentFile, arguments: &Arguments) -> anyhow::Result<St
     Ok(if summary.has_failed_runs() { Status::Finding } else { Status::Clean })
 }
 
-/// The techniques are those that the arms' executable lists.
-fn ablation(unmaze: &Path, chosen: &str) -> anyhow::Result<Ablation> {
-    let listed = Command::new(unmaze).args(["fuzz", "--techniques", "--json"]).output()?;
+/// Those that the arms' executable lists under a profile, but for the ones that the profile forbids.
+fn techniques(profile: Option<&str>) -> anyhow::Result<Vec<Technique>> {
+    let name = profile.unwrap_or(Profile::ALL[0].name);
+    let profile =
+        Profile::ALL.iter().find(|it| it.name == name).with_context(|| format!("there is no profile `{name}`"))?;
+    let listed =
+        Command::new(std::env::current_exe()?).args(["fuzz", "--techniques", "--json", "--profile", name]).output()?;
     ensure!(listed.status.success(), "cannot list the techniques");
     let listed: serde_json::Map<_, _> = serde_json::from_slice(&listed.stdout)?;
     let known = listed.into_iter().map(|(name, about)| Technique { name, is_on_by_default: about["default"] == true });
-    Ok(Ablation { known: known.collect(), chosen: chosen.split_terminator(',').map(String::from).collect() })
+    Ok(known.filter(|technique| !profile.forbids(&technique.name)).collect())
 }
 
 fn verify(out: &Path, file: Option<ExperimentFile>, as_json: bool) -> anyhow::Result<Status> {

@@ -13,7 +13,7 @@ use std::{
 };
 use unmaze_campaign::DEFAULT_TIMEOUT;
 use unmaze_case::Case;
-use unmaze_minimize::{Examiner, Shrunk, check_is_no_campaign, reduce_corpus, shrink_finding, write_whole};
+use unmaze_minimize::{Examiner, Shrinking, Shrunk, check_is_no_campaign, reduce_corpus, shrink_finding, write_whole};
 use unmaze_report::counted;
 use unmaze_runner::{Limits, MAX_INPUT_BYTES, Stop};
 
@@ -76,16 +76,19 @@ fn finding(examiner: &Examiner, input: &Path, arguments: &Arguments) -> anyhow::
     let case = Case::read(input, MAX_INPUT_BYTES).with_context(|| format!("cannot read {}", input.display()))?;
     let before = case.bytes.len();
     examiner.confine_for([input]);
-    let Shrunk { case, finding, executions, is_complete } = match shrink_finding(examiner, case) {
-        Err(error) if error.is_stop() => bail!("stopped before {} had run once; give it more --time", input.display()),
-        shrunk => shrunk?.or_else(|run| {
-            bail!(
-                "{} does not fail: the program {}; to minimise a corpus, give -i a folder",
-                input.display(),
-                run.outcome
-            )
-        })?,
-    };
+    let Shrunk { case, finding, executions, is_complete } =
+        match shrink_finding(examiner, case, Shrinking::BytesAndInvocation) {
+            Err(error) if error.is_stop() => {
+                bail!("stopped before {} had run once; give it more --time", input.display())
+            }
+            shrunk => shrunk?.or_else(|run| {
+                bail!(
+                    "{} does not fail: the program {}; to minimise a corpus, give -i a folder",
+                    input.display(),
+                    run.outcome
+                )
+            })?,
+        };
     write_whole(&out, &case)?;
     if !is_complete {
         warning!("stopped early; minimising the result may make it smaller still");

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use std::path::PathBuf;
 use unmaze_campaign::DEFAULT_TIMEOUT;
 use unmaze_minimize::{Examined, Examiner, Folders, list_inputs};
+use unmaze_report::counted;
 use unmaze_runner::{Limits, Stop};
 use unmaze_store::Finding;
 
@@ -49,8 +50,17 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     }
 
     let (mut results, mut ran, mut faults) = (Vec::new(), 0, 0);
+    let mut unreadable = files.unreadable;
+    let total = paths.len() + unreadable.len();
     examiner.replay(&paths, |index, run| {
         let name = paths[index].to_string_lossy();
+        let run = match run {
+            Ok(run) => run,
+            Err(cause) => {
+                warning!("cannot read {}: {cause}", safe(&name));
+                return unreadable.push((paths[index].clone(), cause));
+            }
+        };
         (ran, faults) = (ran + 1, faults + usize::from(run.fault.is_some()));
         if !arguments.json.json {
             return show(&name, &run);
@@ -59,14 +69,25 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
         results.push(json!({ "input": name, "outcome": outcome, "seconds": seconds, "finding": fault }));
     })?;
 
-    let left = paths.len() - ran;
+    let not_run = total - ran;
     if arguments.json.json {
-        terminal::print_json(&json!({ "inputs": results, "faults": faults, "not_run": left }))?;
+        let listed = unreadable
+            .iter()
+            .map(|(path, cause)| json!({ "input": path.to_string_lossy(), "error": cause.to_string() }));
+        let listed: Vec<_> = listed.collect();
+        terminal::print_json(
+            &json!({ "inputs": results, "faults": faults, "not_run": not_run, "unreadable": listed }),
+        )?;
     } else if ran != 1 {
         say!("{faults} of {ran} inputs failed");
     }
-    ensure!(left == 0 || faults > 0, "stopped with {left} inputs not yet run");
-    Ok(if faults > 0 { Status::Finding } else { Status::Clean })
+    if faults > 0 {
+        return Ok(Status::Finding);
+    }
+    let left = not_run - unreadable.len();
+    ensure!(left == 0, "stopped with {left} inputs not yet run");
+    ensure!(unreadable.is_empty(), "{} could not be read", counted(unreadable.len() as u64, "input"));
+    Ok(Status::Clean)
 }
 
 /// The keys of a finding that one run decides.

@@ -81,7 +81,9 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     let (text, notices) = match format {
         Format::Html => page(&inspection, &arguments, deadline)?,
         Format::Lcov => tracefile(&inspection, &arguments, deadline)?,
-        Format::Sarif => (format!("{:#}\n", unmaze_report::sarif(&inspection.status, &inspection.here)), Vec::new()),
+        Format::Sarif => {
+            (terminal::safe_json(&unmaze_report::sarif(&inspection.status, &inspection.here))? + "\n", Vec::new())
+        }
     };
     notices.iter().for_each(|notice| warning!("{}", safe(notice)));
     if is_printed {
@@ -104,15 +106,14 @@ fn page(inspection: &Inspection, arguments: &Arguments, deadline: Instant) -> an
     let status = &inspection.status;
     let read = |finding: &unmaze_store::Finding| {
         let path = Some(Path::new(&finding.input)).filter(|path| path.is_file())?;
-        let bytes = unmaze_case::read_at_most(path, MAX_INPUT_BYTES).ok()?;
-        Some(FindingInput { stored_length: bytes.len(), bytes })
+        Some(FindingInput::stored(&unmaze_case::read_at_most(path, MAX_INPUT_BYTES).ok()?))
     };
     let mut inputs: Vec<_> = status.findings.iter().map(read).collect();
     let (answer, files) = match inspection.inquire(&arguments.program, deadline)? {
         Ok(mut inquiry) => {
             for (input, smaller) in inputs.iter_mut().zip(inquiry.shrink(&status.findings)) {
                 if let Some((input, smaller)) = input.as_mut().zip(smaller) {
-                    input.bytes = smaller;
+                    input.shrink_to(&smaller);
                 }
             }
             let (files, _) = inquiry.files();

@@ -5,6 +5,7 @@ use std::{io, path::PathBuf};
 
 /// Show the figures and findings of a running or finished campaign
 #[derive(clap::Args)]
+#[command(mut_arg("time", |time| time.hide(true)))]
 pub struct Arguments {
     /// The folder that `unmaze fuzz -o` was given
     #[arg(value_name = "OUT")]
@@ -13,6 +14,10 @@ pub struct Arguments {
     json: flags::Json,
     #[command(flatten)]
     fail_on: flags::FailOn,
+    #[command(flatten)]
+    _time: flags::Time,
+    #[command(flatten)]
+    _idle: flags::Idle,
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Status> {

@@ -42,6 +42,8 @@ fn a_corpus_keeps_its_coverage_in_fewer_files_whatever_the_jobs() {
     let of_campaign = minimize("-i out -o queue");
     assert_eq!([&of_campaign["inputs"], &of_campaign["features"]], [&of_all["corpus"], &first["features"]]);
     unmaze(&scratch, "minimize -i all -o out/unmaze/queue -- ./paths").expect_refusal(&["belongs to a campaign"]);
+    std::os::unix::fs::symlink("out/unmaze/queue", scratch.path("link")).unwrap();
+    unmaze(&scratch, "minimize -i all -o link/new -- ./paths").expect_refusal(&["belongs to a campaign"]);
 }
 
 #[test]
@@ -80,6 +82,10 @@ fn inputs_that_fail_are_left_out_and_fail_a_replay() {
     let names: Vec<_> = replay.stdout.lines().filter_map(|line| line.strip_prefix("all/")?.get(..1)).collect();
     assert!(names == ["a", "h", "x", "y"] && replay.stdout.ends_with("2 of 4 inputs failed\n"), "{replay}");
     unmaze(&scratch, "replay few -- ./bugs").expect_status(0);
+    std::os::unix::fs::symlink("nowhere", scratch.path("few/broken")).unwrap();
+    let replay = unmaze(&scratch, "replay --json few -- ./bugs").expect_refusal(&["could not be read"]).json();
+    assert!(replay["not_run"] == 1 && replay["unreadable"][0]["input"] == "few/broken", "{replay}");
+    unmaze(&scratch, "replay few all/a -- ./bugs").expect_status(1);
 
     let status = unmaze(&scratch, "fuzz --json --runs 0 -j 1 -i all/a -i all/x -o out -- ./bugs").json();
     let replay = unmaze(&scratch, "replay --json out -- ./bugs").expect_status(1).json();

@@ -112,7 +112,7 @@ fn a_terminal_gets_the_screen_and_is_left_as_it_was() {
     let screen: Vec<_> = plain.lines().take_while(|line| !line.starts_with("cpu ")).collect();
     assert!(!plain.contains('\x1b') && screen.iter().all(|line| line.trim_end().chars().count() <= 60), "{plain}");
     assert!(plain.contains("techniques") && plain.contains('│'), "{plain}");
-    assert!(on_terminal(&scratch, "", &format!("{fuzz} --with luck")).contains("error: "));
+    assert!(on_terminal(&scratch, "", &fuzz.replace("-j 1", "--with luck")).contains("error: "));
     for (variables, command) in [("TERM=dumb", fuzz.into()), ("", format!("{fuzz} 2>&1 | cat"))] {
         let lines = on_terminal(&scratch, variables, &command);
         assert!(lines.contains("executions") && !lines.contains('\x1b'), "{lines}");
@@ -155,7 +155,7 @@ fn every_command_refuses_a_damaged_or_foreign_folder_and_leaves_it_as_it_was() {
         ("campaign.db", scribbled, &all, "is damaged"),
         ("campaign.db", bad_json, &all, "is damaged"),
         ("format", b"unmaze campaign 99\n".into(), &all, "a newer unmaze"),
-        ("format", b"someone else's\n".into(), &own, "campaign"),
+        ("format", b"someone else's\n".into(), &all, "campaign"),
     ] {
         scratch.write(&format!("out/unmaze/{file}"), content);
         let (mut before, mut after) = (BTreeMap::new(), BTreeMap::new());

@@ -82,7 +82,7 @@ fn strings_give_a_word_that_no_comparison_shows() {
 
 #[test]
 fn trimming_lets_mutation_hit_the_bytes_that_matter() {
-    assert_is_needed("trim", &["compare", "dictionary"], &[b'.'; 60_000], 100_000);
+    assert_is_needed("trim", &["compare", "dictionary", "data", "sizes"], &[b'.'; 60_000], 100_000);
 }
 
 #[test]
