@@ -207,8 +207,11 @@ impl Worker<'_> {
 
     /// Whether a goal is passed over this time, since it has come to nothing too often.
     fn backs_off(&mut self, goal: &Goal) -> bool {
-        let skips = self.campaign.config.switches.backs_off && self.jobs.back_off.skips(goal.key);
-        self.tally.events.add("queries_backed_off", skips.into());
+        if !self.campaign.config.switches.backs_off {
+            return false;
+        }
+        let skips = self.jobs.back_off.skips(goal.key);
+        self.tally.part("back-off").add("passed_over", skips.into());
         skips
     }
 

@@ -136,11 +136,12 @@ fn experiment<E>(
     }
     let lost_by = |measure: Measure| if measure.unit == 1 { &lost_if_long } else { &lost_if_counted };
     let filled = |measure: Measure| {
-        let end = Size::new(input, field, measure)?.span.end;
-        // A copy of what comes before is the likeliest to be accepted.
+        let Range { start, end } = Size::new(input, field, measure)?.span;
+        // A copy of the span's own bytes is the likeliest to be accepted. Its last ones might be a closing mark, and
+        // would then make a span that ends too late look right.
         let count = step(measure) * usize::from(measure.unit);
-        let start = end.checked_sub(count).filter(|&start| start >= field.bytes().end);
-        let filling = start.map_or_else(|| vec![0; count], |start| input[start..end].to_vec());
+        let own = input.get(start.max(field.bytes().end)..end).and_then(|own| own.get(..count));
+        let filling = own.map_or_else(|| vec![0; count], <[u8]>::to_vec);
         let is_telling = end >= field.bytes().end && lost_by(measure).len() >= LEAST_LOST_EDGES;
         let raised = raised(step(measure)).filter(|_| is_telling)?;
         Some((measure, others.spliced(&raised, end..end, &filling, true)))

@@ -18,7 +18,7 @@ fn each_check_gets_a_line_and_on_request_a_model() {
     assert_eq!(scratch.unmaze(&["query", "a.smt2", "b.smt2"]).expect_status(0).stdout, "sat\nunsat\nunsat\n");
     let with_model = scratch.unmaze(&["query", "--model", "a.smt2"]).stdout;
     assert_eq!(with_model, "sat\n(\n  (define-fun |the x| () (_ BitVec 32) #x0000002a)\n)\nunsat\n");
-    let report = scratch.unmaze(&["query", "--json", "b.smt2"]).json();
+    let report = scratch.unmaze(&["query", "--json", "--without", "abstraction", "b.smt2"]).json();
     assert_eq!(report["checks"][0]["stage"], "smt");
     assert_eq!(report["solver"]["total"]["unsat"], 1);
 }

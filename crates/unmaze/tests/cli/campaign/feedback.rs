@@ -1,24 +1,32 @@
 //! Feedback that is finer than edges, and the repair of sizes and sums: each has a bug that only it finds.
 
 use super::{Subject, Way, searching::without};
+use crate::support::Finished;
 use serde_json::Value;
 use std::fs;
 
 const RIVALS: [&str; 10] =
     ["data", "callers", "ngrams", "splits", "sizes", "sums", "patches", "dictionary", "trim", "compare"];
 
-/// The bug is found with `technique`, and not without it. Returns the status of the run that found it.
-#[track_caller]
-fn assert_is_needed(technique: &str, helpers: &[&str], seeds: &[&[u8]], runs: u32) -> Value {
+/// Runs a campaign at the lock of `technique`, with further flags. Of the rivals, only `helpers` are on.
+fn campaigns(technique: &str, helpers: &[&str], seeds: &[&[u8]], runs: u32) -> impl Fn(&str) -> Finished + use<> {
     let subject = Subject::new("feedback", Way::Harness, &[]).with("LOCK", technique);
     seeds.iter().enumerate().for_each(|(number, seed)| _ = subject.scratch.write(&format!("seeds/{number}"), seed));
     let rivals: Vec<_> = RIVALS.into_iter().filter(|name| *name != technique && !helpers.contains(name)).collect();
-    let fuzz = |switch: &str| {
-        subject.fuzz(&format!("-i seeds --runs {runs} --stop-on-crash {switch} {technique} {}", without(&rivals)))
-    };
-    fuzz("--without").expect_status(0);
-    fs::remove_dir_all(subject.scratch.path("out")).unwrap();
-    let status = fuzz("--with").expect_status(1).json();
+    let rivals = without(&rivals);
+    move |flags| {
+        let run = subject.fuzz(&format!("-i seeds --runs {runs} --stop-on-crash {flags} {rivals}"));
+        fs::remove_dir_all(subject.scratch.path("out")).unwrap();
+        run
+    }
+}
+
+/// The bug is found with `technique`, and not without it. Returns the status of the run that found it.
+#[track_caller]
+fn assert_is_needed(technique: &str, helpers: &[&str], seeds: &[&[u8]], runs: u32) -> Value {
+    let fuzz = campaigns(technique, helpers, seeds, runs);
+    fuzz(&format!("--without {technique}")).expect_status(0);
+    let status = fuzz(&format!("--with {technique}")).expect_status(1).json();
     assert!(status["techniques"][technique]["proposed"].as_u64().unwrap() > 0, "{status}");
     status
 }
@@ -36,12 +44,12 @@ fn callers_tell_the_calls_of_one_comparison_apart() {
 
 #[test]
 fn ngrams_follow_an_order_of_steps() {
-    assert_is_needed("ngrams", &[], &[&[b'.'; 24]], 400_000);
+    assert_is_needed("ngrams", &[], &[&[b'.'; 10]], 600_000);
 }
 
 #[test]
 fn splits_match_a_word_byte_by_byte() {
-    assert_is_needed("splits", &[], &[b"...."], 600_000);
+    assert_is_needed("splits", &[], &[b"...."], 1_200_000);
 }
 
 #[test]
@@ -59,5 +67,9 @@ fn sizes_let_the_innermost_of_nested_records_grow() {
 #[test]
 fn a_patch_carries_a_solution_to_another_input() {
     let seed = |kind: &[u8; 4]| [&kind[..], &[b'-'; 1996], b"abcd", &[b'-'; 1996]].concat();
-    assert_is_needed("patches", &["compare"], &[&seed(b"LLLL"), &seed(b"RRRR")], 1500);
+    let fuzz = campaigns("patches", &["compare"], &[&seed(b"LLLL"), &seed(b"RRRR")], 200);
+    let finds =
+        |switch| (1..=7).filter(|seed| !fuzz(&format!("--seed {seed} {switch} patches")).status.success()).count();
+    // A lucky splice does the same.
+    assert!(finds("--with") == 7 && finds("--without") < 4);
 }

@@ -63,7 +63,8 @@ impl Subject {
     /// Runs a repeatable campaign in `out`, unless `flags` has `--jobs`.
     fn fuzz(&self, flags: &str) -> Finished {
         let jobs = if flags.contains("--jobs") { "" } else { "--jobs 1" };
-        Finished::of(&mut self.command(&format!("fuzz -o out --json --seed 1 {jobs} {flags}")))
+        let seed = if flags.contains("--seed") { "" } else { "--seed 1" };
+        Finished::of(&mut self.command(&format!("fuzz -o out --json {seed} {jobs} {flags}")))
     }
 
     /// Starts a campaign that has no end, and waits until it has admitted some inputs.

@@ -3,15 +3,15 @@
 
 #define OPAQUE __attribute__((noinline))
 
-// An automaton that takes no branch on its state.
+// An automaton that takes no branch on its state. Nothing leads out of state 0.
 static void automaton(const uint8_t *data, size_t size) {
-  static const uint8_t next[9][16] = {
-      {[7] = 1}, {[2] = 2}, {[13] = 3}, {[5] = 4}, {[11] = 5}, {[3] = 6}, {[14] = 7}, {[9] = 8},
+  static const uint8_t next[10][16] = {
+      {0}, {[7] = 2}, {[2] = 3}, {[13] = 4}, {[5] = 5}, {[11] = 6}, {[3] = 7}, {[14] = 8}, {[9] = 9},
   };
   if (size < 8) return;
-  uint8_t state = 0;
+  uint8_t state = 1;
   for (int at = 0; at < 8; at++) state = next[state][data[at] & 15];
-  if (state == 8) abort();
+  if (state == 9) abort();
 }
 
 static int is_alive;
@@ -19,23 +19,29 @@ OPAQUE static void expect(uint8_t byte, uint8_t wanted) {
   if (is_alive && ((byte ^ wanted) & 7)) is_alive = 0;
 }
 
-// One comparison, called from many places. Its count leaves a bucket only now and then.
+// One comparison, called from many places. Its count starts in a wide bucket, and stays there.
 static void callers(const uint8_t *data, size_t size) {
   if (size < 15) return;
   is_alive = 1;
+  for (volatile int round = 0; round < 40; round++) expect(round, round);
 #define THREE(at) expect(data[at], 2 * at + 1), expect(data[at + 1], 30 - at), expect(data[at + 2], at + 7)
   THREE(0), THREE(3), THREE(6), THREE(9), THREE(12);
   if (is_alive) abort();
 }
 
-// A walk over three cases, in which no three steps in a row come twice.
+// A walk over three cases. Its start takes their counts into a wide bucket. In the rest, which the input must
+// follow, no three steps in a row come twice.
 static void walk(const uint8_t *data, size_t size) {
-  static const char steps[] = "00010020110120210221112";
+#define MANY(step) step step step step step step step step step step step
+  static const char steps[] = MANY("000") MANY("111") MANY("222") "0201021002";
+  enum { ALL = sizeof steps - 1, CHOSEN = 10 };
   static volatile int taken[3];
-  if (size < sizeof steps) return;
-  const char *volatile end = steps + sizeof steps - 1;
-  for (const char *step = steps; step != end; step++, data++) {
-    switch (*step - '0' + 4 * ((*data ^ (step - steps) * 5) & 15)) {
+  if (size < CHOSEN) return;
+  uint8_t errors[ALL] = {0}, *error = errors;
+  for (int at = 0; at < CHOSEN; at++) errors[ALL - CHOSEN + at] = (data[at] ^ at * 5) & 15;
+  const char *volatile end = steps + ALL;
+  for (const char *step = steps; step != end; step++) {
+    switch (*step - '0' + 4 * *error++) {
       case 0: taken[0] += 1; break;
       case 1: taken[1] ^= 2; break;
       case 2: taken[2] *= 3; break;
