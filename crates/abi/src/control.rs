@@ -17,7 +17,8 @@ pub const SOCKET_FD: i32 = 200;
 pub const MEMORY_FD: i32 = 201;
 /// The server's descriptor for writing the input file.
 pub const INPUT_FD: i32 = 203;
-/// A pipe that takes a child's standard error when the request asks for that.
+/// A pipe that takes a child's standard error when the request asks for that. Otherwise it takes the reports of
+/// sanitizers, each followed by the number of its entry between two zero bytes.
 pub const CAPTURE_FD: i32 = 202;
 
 pub const MAX_BATCH_INPUTS: usize = 4096;
@@ -30,6 +31,11 @@ pub const MAX_MODULES: usize = 256;
 pub const MAX_OBJECTS: usize = 256;
 pub const MAX_PATH_BYTES: usize = 1024;
 pub const MAX_FRAMES: usize = 64;
+/// Of a deeper stack, this many of those are its outermost.
+pub const OUTER_FRAMES: usize = 20;
+/// SIGURG. It has a child that has passed a limit record its stack, this many times.
+pub const SAMPLE_SIGNAL: i32 = 23;
+pub const STACK_SAMPLES: usize = 32;
 /// A batch ends early after this many crashes.
 pub const MAX_CRASHES: usize = 64;
 pub const MAX_NUMBER_COMPARISONS: usize = 1 << 15;
@@ -81,7 +87,8 @@ impl RequestFlags {
     pub const ALL_HITS: u32 = 1;
     /// Run each input in a process of its own, even for a harness.
     pub const ISOLATE: u32 = 2;
-    /// Send standard error to [`CAPTURE_FD`]. It goes with `ISOLATE`.
+    /// Send a new child's standard error to [`CAPTURE_FD`], and sample the stack of one that passes a limit. With
+    /// `ISOLATE`, a harness also looks for leaks if its sanitizer's options let it.
     pub const CAPTURE: u32 = 4;
     /// Replace a harness's long-lived child before the batch.
     pub const RECYCLE: u32 = 8;
@@ -91,6 +98,8 @@ impl RequestFlags {
     pub const INVOKE: u32 = 1 << 8;
     /// A trace labels the invocation's records, and not the input. It goes with `INVOKE`.
     pub const FOLLOW_INVOCATION: u32 = 1 << 9;
+    /// A harness's child goes on to the next entry after a fatal signal, if it can.
+    pub const DODGE: u32 = 1 << 10;
 }
 
 /// The server's answer to a [`Request`].
@@ -139,6 +148,8 @@ pub struct EntryResult {
     pub hits_end: u32,
     /// The same in [`Shared::features`].
     pub features_end: u32,
+    /// Under LeakSanitizer, how many more heap blocks it allocated than it freed.
+    pub kept_blocks: u32,
 }
 
 /// An edge that ran: its index above its count, which takes the low eight bits.
@@ -222,6 +233,10 @@ pub struct LoadedObject {
 pub struct Crash {
     pub entry: u32,
     pub signal: u32,
+    /// How many inputs its process had run before.
+    pub earlier_inputs: u32,
+    /// Not 0 if the fault was a write to memory.
+    pub is_write: u32,
     pub fault_address: u64,
     pub stack_pointer: u64,
     pub depth: u64,
@@ -283,6 +298,10 @@ pub struct Progress {
     pub text_comparisons: u32,
     /// Not 0 once a traced child has seen the input file opened or read.
     pub input_touched: u32,
+    /// The running entry's allocations less its releases, as a signed number.
+    pub kept_blocks: u32,
+    /// Not 0 while the server waits for a sample of the child's stack.
+    pub is_sampling: u32,
     /// [`Self::CANARY`], unless the program has written over the start of the shared memory.
     pub canary: u64,
 }

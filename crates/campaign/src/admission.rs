@@ -11,7 +11,7 @@ use crate::{
 };
 use std::{
     sync::{Arc, OnceLock},
-    time::Duration,
+    time::{Duration, Instant},
 };
 use unmaze_abi::control::Hit;
 use unmaze_mutate::Patch;
@@ -39,7 +39,8 @@ impl Agreement {
             varying.extend((!is_steady).then_some(hit.edge()));
         }
         varying.extend(others.map(|other| other.edge()));
-        Self { steady: Observation { hits, duration: first.duration.min(second.duration) }, varying }
+        let (duration, kept_blocks) = (first.duration.min(second.duration), first.kept_blocks.min(second.kept_blocks));
+        Self { steady: Observation { hits, duration, kept_blocks }, varying }
     }
 }
 
@@ -65,9 +66,15 @@ impl Worker<'_> {
         // What a long-lived process does only once, such as filling a table, shows again only in a fresh one.
         let can_isolate = self.runner.is_harness() && !self.campaign.config.isolate;
         for isolate in [false, true].into_iter().take(1 + usize::from(can_isolate)) {
+            let started = Instant::now();
             let Some(Agreement { steady, varying }) = self.run_until_steady(input, isolate, origin)? else { break };
             if admitted.is_none() {
+                // A counted clock says nothing of slowness. This is at least one run's time.
+                let duration = if self.clock.is_counted() { started.elapsed() / 2 } else { steady.duration };
                 admitted = self.admit(input, &steady, origin);
+                admitted
+                    .iter()
+                    .try_for_each(|entry| self.seek_opinions(entry, steady.kept_blocks, duration, origin))?;
             } else {
                 let more = coverage.novelty(&steady.hits).hits;
                 self.campaign.change(|corpus| coverage.add(&mut corpus.log, &more));
@@ -108,7 +115,10 @@ impl Worker<'_> {
     fn mask(&self, edges: &[u32]) {
         let coverage = &self.campaign.coverage;
         if !edges.iter().all(|&edge| coverage.is_masked(edge)) {
-            self.campaign.change(|corpus| edges.iter().for_each(|&edge| coverage.mask(&mut corpus.log, edge)));
+            self.campaign.change(|corpus| {
+                edges.iter().for_each(|&edge| coverage.mask(&mut corpus.log, edge));
+                corpus.varied.extend(edges);
+            });
         }
     }
 
@@ -182,7 +192,7 @@ mod tests {
     #[test]
     fn runs_agree_on_equal_buckets_and_on_new_edges_that_both_take() {
         let hits = |pairs: &[(u32, u8)]| pairs.iter().map(|&(edge, count)| Hit::new(edge, count)).collect::<Vec<_>>();
-        let run = |pairs| Observation { hits: hits(pairs), duration: Duration::ZERO };
+        let run = |pairs| Observation { hits: hits(pairs), duration: Duration::ZERO, kept_blocks: 0 };
         let coverage = Coverage::default();
         coverage.add(&mut CoverageLog::default(), &hits(&[(3, 1)]));
         let first = run(&[(1, 1), (2, 4), (3, 1), (4, 1), (9, 1)]);

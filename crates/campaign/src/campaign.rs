@@ -1,14 +1,14 @@
 //! What the workers of a campaign share.
 
 use crate::{
-    CampaignError, Config, QueryDump, corpus::Corpus, denylist::Denylist, featuring::Pools, figures,
-    findings::Registry, loading::Loading, outlook::Lookout, query_queue::QueryQueue, seen::Seen, solving::Witness,
-    targets::Targets,
+    CampaignError, Config, QueryDump, corpus::Corpus, denylist::Denylist, dodging::Strikes, featuring::Pools, figures,
+    loading::Loading, opinions::OtherBuild, outlook::Lookout, query_queue::QueryQueue, registry::Registry, seen::Seen,
+    solving::Witness, targets::Targets,
 };
 use std::{
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
     time::{Duration, Instant},
 };
@@ -23,6 +23,7 @@ pub(crate) struct Campaign {
     pub target: Arc<Target>,
     pub program: Program,
     pub symbolizer: Symbolizer,
+    pub others: Vec<OtherBuild>,
     /// The tokens of the user's dictionaries.
     pub tokens: Vec<Vec<u8>>,
     pub stop: Stop,
@@ -49,6 +50,8 @@ pub(crate) struct Campaign {
     pub tried: Tried,
     pub denylist: Mutex<Denylist>,
     pub findings: Mutex<Registry>,
+    pub lacks_leak_check: AtomicBool,
+    pub strikes: Strikes,
     pub loading: Loading,
 
     /// The executions since this start.
@@ -109,6 +112,7 @@ impl Campaign {
         telemetry.total_edges = floor(telemetry.total_edges).max(self.program.edge_count() as u64);
         telemetry.edges = floor(telemetry.edges).max(corpus.log.covered_edges() as u64);
         telemetry.varying_edges = corpus.log.masked_edges() as u64;
+        self.show_stability(&corpus, &mut telemetry);
         telemetry.depth = telemetry.depth.max(corpus.depth.into());
         if self.config.is_directed() {
             telemetry.targets = lock(&self.targets.records).clone();

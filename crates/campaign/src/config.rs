@@ -14,6 +14,8 @@ pub const MAX_LENGTH: usize = unmaze_abi::control::MAX_BATCH_BYTES / 4;
 pub struct Config {
     pub program: PathBuf,
     pub arguments: Vec<OsString>,
+    /// Other builds of it, which get each admitted input.
+    pub also: Vec<PathBuf>,
     pub out: PathBuf,
     /// Files, and folders of them.
     pub seeds: Vec<PathBuf>,
@@ -70,6 +72,10 @@ impl Config {
     /// Whether no choice may depend on a measured time, so that the campaign can be repeated.
     pub(crate) fn is_repeatable(&self) -> bool {
         self.runs.is_some() && self.jobs == 1
+    }
+
+    pub(crate) fn slow_time(&self) -> Duration {
+        unmaze_store::Finding::slow_time(self.timeout)
     }
 
     /// An input is a hang only if it also outlasts this.

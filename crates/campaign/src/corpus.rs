@@ -2,7 +2,7 @@
 
 use crate::Technique;
 use std::{
-    collections::BinaryHeap,
+    collections::{BTreeSet, BinaryHeap},
     sync::{
         Arc, OnceLock,
         atomic::{AtomicBool, Ordering},
@@ -109,6 +109,8 @@ pub(crate) fn first_difference(one: &[u8], other: &[u8]) -> usize {
 pub(crate) struct Observation {
     pub hits: Vec<Hit>,
     pub duration: Duration,
+    /// Under LeakSanitizer, how many more heap blocks it allocated than it freed.
+    pub kept_blocks: u32,
 }
 
 /// Entries that wait for some work. Those with a new edge go first, and among them the newest.
@@ -140,6 +142,8 @@ pub(crate) struct Corpus {
     pub next_id: InputId,
     pub depth: u32,
     pub log: CoverageLog,
+    /// The edges that have been masked at some time.
+    pub varied: BTreeSet<u32>,
     pub favourites: Favourites,
     /// The dictionary that was mined from comparisons.
     pub tokens: Vec<Vec<u8>>,

@@ -1,135 +1,178 @@
-//! Describes one crash, hang or excess of memory, and says which others are the same.
+//! Puts one crash, leak, hang or excess of memory into words.
 
-use std::collections::BTreeMap;
+use crate::{
+    grouping::{STACK_OVERFLOW, identify},
+    sanitizer_report::{self as report, LEAK, Place},
+};
+use std::path::Path;
 use unmaze_abi::control::Hit;
 use unmaze_program::{EdgeIndex, Origin, Program, Symbolizer};
-use unmaze_runner::{Crash, Outcome, signal_name};
+use unmaze_runner::{Crash, Diagnosis, Frame, Outcome, Target, signal_name};
 use unmaze_search::Coverage;
-use unmaze_store::{Finding, StackFrame};
+use unmaze_store::{Evidence, Finding, Severity, StackFrame};
 
-/// How many of the program's own frames tell one crash from another.
-const GROUPING_FRAMES: usize = 3;
 const MAX_OUTPUT_BYTES: usize = 16 << 10;
-const STACK_OVERFLOW: &str = "stack-overflow";
+/// A fault below this address is taken for a null pointer's.
+const NULL_REACH: u64 = 1 << 16;
 
 /// What it takes to put faults into words.
 pub struct Describer<'a> {
-    pub program: &'a Program,
+    pub target: &'a Target,
+    /// None for a program that was not built with `unmaze cc`.
+    pub program: Option<&'a Program>,
     pub symbolizer: &'a Symbolizer,
     /// What inputs that end well have covered, if that is known.
     pub coverage: Option<&'a Coverage>,
 }
 
 impl Describer<'_> {
-    /// The fault of a run that printed `stderr`, or None if it had none. Only the fields that the
+    /// The fault of a run, if it had one, or else one for each place whose blocks it leaked. Only the fields that the
     /// run decides are set, and the id is the one to give it if that is not taken.
-    pub fn describe(&self, outcome: &Outcome, hits: &[Hit], stderr: &[u8]) -> Option<Finding> {
-        let output = String::from_utf8_lossy(&stderr[stderr.len().saturating_sub(MAX_OUTPUT_BYTES)..]).into_owned();
-        let mut finding = match outcome {
-            Outcome::Crashed(crash) => self.crash(crash, &output),
-            Outcome::TimedOut => self.stall(Finding::TIMEOUT, "ran past its time limit", hits),
-            Outcome::OutOfMemory => self.stall("oom", "used more than its memory limit", hits),
-            Outcome::Finished | Outcome::Rejected | Outcome::Exited(_) => return None,
+    pub fn describe(&self, run: &Diagnosis) -> Vec<Finding> {
+        let text = String::from_utf8_lossy(&run.stderr);
+        let faults = match (&run.outcome, report::summary(&text)) {
+            (Outcome::TimedOut, _) => vec![self.stall(Finding::TIMEOUT, "ran past its time limit", run)],
+            (Outcome::OutOfMemory, _) => vec![self.stall(Finding::OOM, "used more than its memory limit", run)],
+            (Outcome::Finished | Outcome::Rejected | Outcome::Exited(0), _) => return Vec::new(),
+            (_, Some(LEAK)) => self.leaks(&text),
+            (Outcome::Crashed(crash), _) => vec![self.crash(crash, &text)],
+            // libFuzzer exits after its own report.
+            (_, Some(summary)) if report::is_excess_of_memory(summary) => {
+                let stack = self.named(&report::first_stack(&text));
+                vec![Finding { kind: Finding::OOM.into(), summary: summary.into(), stack, ..Finding::default() }]
+            }
+            _ => return Vec::new(),
         };
-        // Without its lines, the signature is the same after an edit elsewhere in the file.
-        let lasting = finding.signature.split('\n').next().unwrap_or_default();
-        finding.id = blake3::hash(lasting.as_bytes()).to_hex()[..8].into();
-        Some(Finding { output, ..finding })
+        let named = report::with_names(&text, |place| self.words_for(place));
+        let output = &named[named.ceil_char_boundary(named.len().saturating_sub(MAX_OUTPUT_BYTES))..];
+        let mut faults: Vec<_> =
+            faults.into_iter().map(|it| identify(Finding { output: output.into(), ..it })).collect();
+        faults.sort_by(|one, other| one.signature.cmp(&other.signature));
+        faults.dedup_by(|one, other| one.signature == other.signature);
+        faults
     }
 
-    fn crash(&self, crash: &Crash, output: &str) -> Finding {
-        let (mut stack, mut is_in_sanitizer) = (Vec::new(), false);
-        for frame in &crash.frames {
-            for source in self.symbolizer.resolve(&frame.object, frame.address) {
-                is_in_sanitizer |= source.origin == Origin::Sanitizer;
-                if !matches!(source.origin, Origin::Runtime | Origin::Sanitizer) {
-                    stack.push(StackFrame {
-                        function: source.function.unwrap_or_else(|| format!("{:#x}", frame.address)),
-                        file: source.file.unwrap_or_else(|| frame.object.to_string_lossy().into_owned()),
-                        line: source.line.unwrap_or(0),
-                        column: source.column.unwrap_or(0),
-                        in_project: source.origin == Origin::Project,
-                    });
-                }
-            }
+    /// The same for a run of the search, which keeps no output but a sanitizer's.
+    pub fn describe_sighting(&self, outcome: &Outcome, hits: &[Hit]) -> Option<Finding> {
+        let stderr = if let Outcome::Crashed(crash) = outcome { crash.report.0.clone() } else { Vec::new() };
+        let run = Diagnosis { outcome: outcome.clone(), hits: hits.into(), stderr, ..Diagnosis::default() };
+        self.describe(&run).into_iter().next()
+    }
+
+    fn crash(&self, crash: &Crash, text: &str) -> Finding {
+        let reported = report::first_stack(text);
+        // Under a sanitizer's own handler, the instruction that faulted is mistaken for a return address.
+        let exact = |frame: &Frame| {
+            let next = frame.address.wrapping_add(1);
+            if reported.first().is_some_and(|&(_, address)| address == next) { next } else { frame.address }
+        };
+        let (mut stack, is_in_sanitizer) = self.stack(crash.frames.iter().map(|frame| (&*frame.object, exact(frame))));
+        if !stack.iter().any(|frame| frame.in_project) && !reported.is_empty() {
+            stack = self.named(&reported);
         }
-        let report = sanitizer_summary(output).filter(|_| is_in_sanitizer || crash.frames.is_empty());
-        let summary = match report {
-            Some(report) => report.into(),
+        // In a stripped program the sanitizer's frames have no names, but one of them has aborted.
+        let is_own_report = is_in_sanitizer || crash.frames.is_empty() || text.trim_end().ends_with("==ABORTING");
+        let verdict = report::summary(text).filter(|_| is_own_report);
+        let summary = match verdict {
+            Some(verdict) => verdict.into(),
             None if crash.is_stack_overflow => STACK_OVERFLOW.into(),
             None => signal_name(crash.signal),
         };
-        let kind = if is_in_sanitizer || report.is_some() { "sanitizer" } else { "crash" };
-        let place = if summary == STACK_OVERFLOW { recursion(&stack) } else { top_frames(&stack) };
-        let signature = format!("{kind} {} {place}", crash.signal);
-        Finding { kind: kind.into(), summary, signal: Some(crash.signal), stack, signature, ..Finding::default() }
-    }
-
-    /// A run that is killed leaves no stack, so its place is that of its hottest edge. One that no
-    /// good input takes goes first.
-    fn stall(&self, kind: &str, summary: &str, hits: &[Hit]) -> Finding {
-        let is_new = |hit: &Hit| self.coverage.is_some_and(|coverage| !coverage.is_covered(hit.edge()));
-        let hottest = hits.iter().max_by_key(|hit| (is_new(hit) && hit.count() > 1, hit.count(), is_new(hit)));
-        let frame = hottest.and_then(|hit| self.program.edge(EdgeIndex(hit.edge()))).map(|edge| {
-            let location = edge.location().or_else(|| edge.function.location());
-            let (file, line, column) = location.map_or(("", 0, 0), |at| (at.file, at.line, at.column));
-            StackFrame { function: edge.function.name(), file: file.into(), line, column, in_project: true }
-        });
-        let signature = format!("{kind} {}", frame.as_ref().map_or("", |frame| &frame.function));
-        let stack = frame.into_iter().collect();
-        Finding { kind: kind.into(), summary: summary.into(), stack, signature, ..Finding::default() }
-    }
-}
-
-/// The innermost functions of the program, with direct recursion folded, and then the line in the first.
-fn top_frames(stack: &[StackFrame]) -> String {
-    let has_own = stack.iter().any(|frame| frame.in_project);
-    let mut frames: Vec<_> = stack.iter().filter(|frame| frame.in_project || !has_own).collect();
-    frames.dedup_by_key(|frame| &frame.function);
-    let functions: Vec<_> = frames.iter().take(GROUPING_FRAMES).map(|frame| frame.function.as_str()).collect();
-    format!("{}\n{}", functions.join(" < "), frames.first().map_or(0, |frame| frame.line))
-}
-
-/// Where a stack ends is chance, so an overflow is known by the first, by name, of the functions that fill it.
-fn recursion(stack: &[StackFrame]) -> String {
-    let mut counts = BTreeMap::<&str, usize>::new();
-    stack.iter().filter(|frame| frame.in_project).for_each(|frame| *counts.entry(&frame.function).or_default() += 1);
-    let most = counts.values().copied().max().unwrap_or(0);
-    let function = counts.into_iter().find(|&(_, count)| count * 2 > most).map_or("", |(function, _)| function);
-    format!("{STACK_OVERFLOW} {function}")
-}
-
-/// The word after the tool's name in a sanitizer's last summary line.
-fn sanitizer_summary(output: &str) -> Option<&str> {
-    let summary = output.lines().rev().find_map(|line| line.strip_prefix("SUMMARY: ")?.split_once("Sanitizer: "))?.1;
-    // A leak's summary starts with its size.
-    if summary.contains(" leaked in ") { Some("leak") } else { summary.split_whitespace().next() }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn stack(functions: &str) -> Vec<StackFrame> {
-        let frame = |(function, line): (&str, u32)| StackFrame {
-            function: function.into(),
-            line,
-            in_project: function != "abort",
-            ..StackFrame::default()
+        let kind = match verdict {
+            Some(verdict) if report::is_excess_of_memory(verdict) => Finding::OOM,
+            None if !is_in_sanitizer => Finding::CRASH,
+            _ => Finding::SANITIZER,
         };
-        functions.split(' ').zip(1..).map(frame).collect()
+        let evidence = Evidence { severity: severity(&summary, crash, text), ..Evidence::default() };
+        Finding { kind: kind.into(), summary, signal: Some(crash.signal), stack, evidence, ..Finding::default() }
     }
 
-    #[test]
-    fn grouping_skips_the_system_and_folds_recursion() {
-        assert_eq!(top_frames(&stack("abort check walk walk walk parse main")), "check < walk < parse\n2");
-        assert_eq!(recursion(&stack("leaf b a b a b a b")), recursion(&stack("a b a b a b a")));
+    fn leaks(&self, text: &str) -> Vec<Finding> {
+        let leak = |stack| Finding { kind: Finding::LEAK.into(), summary: LEAK.into(), stack, ..Finding::default() };
+        let stacks: Vec<_> = report::leaked_stacks(text).iter().map(|stack| self.named(stack)).collect();
+        if stacks.is_empty() { vec![leak(Vec::new())] } else { stacks.into_iter().map(leak).collect() }
     }
 
-    #[test]
-    fn a_sanitizer_names_the_fault() {
-        let report = "==1==ERROR: ...\nSUMMARY: AddressSanitizer: heap-buffer-overflow a.c:3 in f\nShadow bytes";
-        assert_eq!(sanitizer_summary(report), Some("heap-buffer-overflow"));
-        assert_eq!(sanitizer_summary("SUMMARY: all is well"), None);
+    /// The calls that all its samples share lead to the loop that does not end.
+    fn stall(&self, kind: &str, summary: &str, run: &Diagnosis) -> Finding {
+        let stacks = run.stacks.iter().map(|frames| self.stack(frames.iter().map(|it| (&*it.object, it.address))).0);
+        let shared = stacks.filter(|stack| stack.iter().any(|frame| frame.in_project)).reduce(|mut one, other| {
+            let pairs = one.iter().rev().zip(other.iter().rev());
+            let same_calls = pairs.clone().take_while(|(one, other)| one == other).count();
+            let is_in_same = pairs.clone().nth(same_calls).is_some_and(|(one, other)| one.function == other.function);
+            one.split_off(one.len() - same_calls - usize::from(is_in_same))
+        });
+        let stack = shared.filter(|stack| stack.iter().any(|frame| frame.in_project));
+        let stack = stack.unwrap_or_else(|| self.hottest_place(&run.hits).into_iter().collect());
+        Finding { kind: kind.into(), summary: summary.into(), stack, ..Finding::default() }
+    }
+
+    /// For a run that left no stack. An edge that no good input takes goes first.
+    fn hottest_place(&self, hits: &[Hit]) -> Option<StackFrame> {
+        let program = self.program?;
+        // A library that cannot be read costs only the name.
+        self.target.modules().iter().for_each(|it| _ = program.add_module(&it.path, it.first_edge, it.edges));
+        let is_new = |hit: &Hit| self.coverage.is_some_and(|coverage| !coverage.is_covered(hit.edge()));
+        let hottest = hits.iter().max_by_key(|hit| (is_new(hit) && hit.count() > 1, hit.count(), is_new(hit)))?;
+        let edge = program.edge(EdgeIndex(hottest.edge()))?;
+        let location = edge.location().or_else(|| edge.function.location());
+        let (file, line, column) = location.map_or(("", 0, 0), |at| (at.file, at.line, at.column));
+        Some(StackFrame { function: edge.function.name(), file: file.into(), line, column, in_project: true })
+    }
+
+    /// The frames that are not a tool's, and whether the program had called a sanitizer.
+    fn stack<'p>(&self, places: impl Iterator<Item = (&'p Path, u64)>) -> (Vec<StackFrame>, bool) {
+        let frames: Vec<_> = places.flat_map(|(object, address)| self.frames_at(object, address)).collect();
+        let mut inner = frames.iter().map(|(_, origin)| *origin).take_while(|origin| *origin != Origin::Project);
+        let is_in_sanitizer = inner.any(|origin| origin == Origin::Sanitizer);
+        let kept = frames.into_iter().filter(|(_, origin)| !matches!(origin, Origin::Runtime | Origin::Sanitizer));
+        (kept.map(|(frame, _)| frame).collect(), is_in_sanitizer)
+    }
+
+    fn named(&self, places: &[Place]) -> Vec<StackFrame> {
+        self.stack(places.iter().map(|&(object, address)| (self.target.object_in_report(object), address))).0
+    }
+
+    fn frames_at(&self, object: &Path, address: u64) -> impl Iterator<Item = (StackFrame, Origin)> + use<> {
+        let name = self.target.original_of(object).to_string_lossy().into_owned();
+        self.symbolizer.resolve(object, address).into_iter().map(move |source| {
+            let frame = StackFrame {
+                function: source.function.unwrap_or_else(|| format!("{address:#x}")),
+                file: source.file.unwrap_or_else(|| name.clone()),
+                line: source.line.unwrap_or(0),
+                column: source.column.unwrap_or(0),
+                in_project: source.origin == Origin::Project,
+            };
+            (frame, source.origin)
+        })
+    }
+
+    fn words_for(&self, (object, address): Place) -> Vec<String> {
+        let frames = self.frames_at(self.target.object_in_report(object), address);
+        frames.filter(|(_, origin)| *origin != Origin::Runtime).map(|(frame, _)| frame.to_string()).collect()
+    }
+}
+
+fn severity(summary: &str, crash: &Crash, text: &str) -> Severity {
+    const OF_LIFETIME: [&str; 4] = ["use-after-", "double-free", "bad-free", "-mismatch"];
+    const OF_BOUNDS: [&str; 5] = ["-buffer-", "container-overflow", "unknown-crash", "out-of-bounds", "-overlap"];
+    /// What glibc says before it aborts.
+    const OF_CORRUPTION: [&str; 6] =
+        ["free(): ", "malloc(): ", "double free or", "corrupted ", "stack smashing detected", "overflow detected"];
+    let mentions = |text: &str, words: &[&str]| words.iter().any(|word| text.contains(word));
+    let by_access = if crash.is_write || report::is_write(text) { Severity::High } else { Severity::Medium };
+    // An address that cannot exist at all is reported as 0.
+    let is_near_null = report::is_near_null(text) || summary.starts_with("SIG") && crash.fault_address < NULL_REACH;
+    let is_wild_jump = crash.frames.first().is_some_and(|frame| frame.object.as_os_str().is_empty());
+    match summary {
+        "SIGSEGV" | "SIGBUS" | "SEGV" | "BUS" if is_near_null => Severity::Low,
+        "SIGSEGV" if is_wild_jump => Severity::High,
+        "SIGSEGV" | "SIGBUS" | "SEGV" | "BUS" | "use-after-poison" => by_access,
+        "SIGABRT" if text.lines().last().is_some_and(|line| mentions(line, &OF_CORRUPTION)) => Severity::High,
+        "negative-size-param" => Severity::High,
+        "use-of-uninitialized-value" => Severity::Medium,
+        _ if mentions(summary, &OF_LIFETIME) => Severity::High,
+        _ if mentions(summary, &OF_BOUNDS) => by_access,
+        _ => Severity::Low,
     }
 }

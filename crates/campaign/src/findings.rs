@@ -1,96 +1,53 @@
 //! Turns crashes into findings: groups them cheaply, confirms the first of each group, and keeps one input.
 
 use crate::{
-    MAX_LENGTH, Technique,
+    builds::{Depth, Examined, NO_LEAK_CHECK},
     campaign::{Campaign, lock},
     corpus::Origin,
     error::Halt,
     fault::Describer,
+    registry::{MAX_FINDINGS, RawStack},
     supervisor::Message,
     worker::Worker,
 };
-use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
-use std::{
-    hash::{Hash, Hasher},
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 use unmaze_abi::control::Hit;
-use unmaze_case::Case;
 use unmaze_runner::{Crash, Outcome};
-use unmaze_store::{Finding, FindingState};
+use unmaze_store::{Finding, FindingState, Rate};
 
-/// How many raw frames tell crashes apart before they are symbolised. Aborts and sanitizers add several.
-const RAW_FRAMES: usize = 16;
-const MAX_RAW_STACKS: usize = 1 << 16;
-const MAX_FINDINGS: usize = 2000;
+/// A crash is open if it repeats this many times in a row. Otherwise it gets this many runs, for its rate.
+pub(crate) const SURE_REPEATS: u32 = 4;
+pub(crate) const REPLAYS_IF_FLAKY: u32 = 10;
 /// Signals that come from outside: SIGHUP, SIGINT, SIGKILL and SIGTERM.
 const FOREIGN_SIGNALS: [i32; 4] = [1, 2, 9, 15];
 
-/// The findings so far, and what is known to belong to them.
-pub(crate) struct Registry {
-    findings: Vec<Finding>,
-    /// For each raw stack how often it was seen, or None once it is known to belong to an open finding.
-    sightings: FxHashMap<u64, Option<u64>>,
-    /// The edges that confirmed hangs and excesses of memory take.
-    stalled_edges: FxHashSet<u32>,
-}
-
-impl Registry {
-    pub fn new(stored: &[Finding]) -> Self {
-        Self { findings: stored.to_vec(), sightings: Default::default(), stalled_edges: Default::default() }
-    }
-
-    /// Counts a raw stack, and tells whether to look into it. One that has not repeated is tried ever more rarely.
-    fn is_due(&mut self, raw: u64) -> bool {
-        if self.sightings.len() >= MAX_RAW_STACKS {
-            self.sightings.clear();
-        }
-        self.sightings.entry(raw).or_insert(Some(0)).as_mut().is_some_and(|count| {
-            *count += 1;
-            count.is_power_of_two()
-        })
-    }
-
-    pub fn is_open(&self, matches: impl Fn(&Finding) -> bool) -> bool {
-        self.findings.iter().any(|finding| finding.state == FindingState::Open && matches(finding))
-    }
-
-    pub fn is_stalled(&self, edge: u32) -> bool {
-        self.stalled_edges.contains(&edge)
-    }
-
-    /// Adds a finding, or lets it take the place of one of its group that is less sure. Returns it if it did either.
-    fn enter(&mut self, mut finding: Finding) -> Option<Finding> {
-        if let Some(known) = self.findings.iter_mut().find(|known| known.signature == finding.signature) {
-            if known.state == FindingState::Open || known.state == finding.state {
-                return None;
-            }
-            *known = Finding { id: known.id.clone(), ..finding };
-            return Some(known.clone());
-        }
-        if self.findings.len() >= MAX_FINDINGS {
-            return None;
-        }
-        let numbered = (2..).map(|number| format!("{}-{number}", finding.id));
-        let mut ids = [finding.id.clone()].into_iter().chain(numbered);
-        finding.id = ids.find(|id| self.findings.iter().all(|known| known.id != *id))?;
-        self.findings.push(finding.clone());
-        Some(finding)
-    }
-}
-
-fn raw_stack(crash: &Crash) -> u64 {
-    let mut hasher = FxHasher::default();
-    crash.signal.hash(&mut hasher);
-    crash.frames.iter().take(RAW_FRAMES).for_each(|frame| frame.address.hash(&mut hasher));
-    hasher.finish()
-}
-
 impl Campaign {
     pub fn describer(&self) -> Describer<'_> {
-        Describer { program: &self.program, symbolizer: &self.symbolizer, coverage: Some(&self.coverage) }
+        let Self { target, program, symbolizer, coverage, .. } = self;
+        Describer { target, program: Some(program), symbolizer, coverage: Some(coverage) }
     }
+
+    /// Whether a crash belongs to an open finding.
+    pub fn knows_crash(&self, outcome: &Outcome, raw: RawStack) -> bool {
+        if lock(&self.findings).is_settled(raw) {
+            return true;
+        }
+        let sighted = self.describer().describe_sighting(outcome, &[]);
+        let mut registry = lock(&self.findings);
+        let is_known = sighted.is_some_and(|sighted| registry.has(&sighted));
+        if is_known {
+            registry.settle(raw);
+        }
+        is_known
+    }
+}
+
+/// What has been found out about a crash so far.
+#[derive(Default)]
+struct Inquiry {
+    /// As a fresh process has shown it.
+    repeated: Option<Finding>,
+    rate: Rate,
 }
 
 impl Worker<'_> {
@@ -104,47 +61,81 @@ impl Worker<'_> {
         origin: &Origin,
     ) -> Result<(), Halt> {
         match outcome {
-            Outcome::Crashed(crash) => self.handle_crash(input, outcome, crash, origin),
+            Outcome::Crashed(crash) => {
+                self.note_casualty(input, news, origin);
+                self.handle_crash(input, outcome, crash, origin)
+            }
             Outcome::TimedOut | Outcome::OutOfMemory => self.suspect(input, outcome, news, timeout, origin),
             Outcome::Finished | Outcome::Rejected | Outcome::Exited(_) => Ok(()),
         }
     }
 
     fn handle_crash(&mut self, input: &[u8], outcome: &Outcome, crash: &Crash, origin: &Origin) -> Result<(), Halt> {
-        let (campaign, raw) = (self.campaign, raw_stack(crash));
+        let (campaign, raw) = (self.campaign, RawStack::of(crash));
         self.tally.events.add("crashes", 1);
-        if !lock(&campaign.findings).is_due(raw) {
-            return Ok(());
-        }
-        let Some(sighted) = campaign.describer().describe(outcome, &[], &[]) else { return Ok(()) };
-        let settle = || _ = lock(&campaign.findings).sightings.insert(raw, None);
-        if lock(&campaign.findings).is_open(|known| known.signature == sighted.signature) {
-            settle();
-            return Ok(());
-        }
+        let sightings = lock(&campaign.findings).sight(raw);
+        let Some(sightings) = sightings.filter(|_| !campaign.knows_crash(outcome, raw)) else { return Ok(()) };
+        let mut inquiry = Inquiry::default();
+        let inquired = self.inquire(input, crash, &mut inquiry);
         // Even if the campaign ends before the crash can be confirmed, its input is kept.
-        let diagnosed = self.diagnose(input);
-        match diagnosed {
-            Ok(Some(confirmed)) if confirmed.signal.is_some() => {
-                settle();
-                self.report(confirmed, input, origin)
+        let Inquiry { repeated, rate } = inquiry;
+        let sighted = || campaign.describer().describe_sighting(outcome, &[]);
+        let reported = match repeated {
+            Some(finding) if rate.repeats == rate.replays || finding.evidence.earlier_inputs > 0 => {
+                lock(&campaign.findings).settle(raw);
+                self.report(finding, input, origin)
             }
-            _ if FOREIGN_SIGNALS.contains(&crash.signal) => diagnosed.map(drop),
-            _ => self.report(Finding { state: FindingState::Flaky, ..sighted }, input, origin).and(diagnosed.map(drop)),
-        }
+            _ if FOREIGN_SIGNALS.contains(&crash.signal) => Ok(()),
+            repeated => repeated.or_else(sighted).map_or(Ok(()), |mut finding| {
+                let executions = campaign.executions.load(Relaxed);
+                finding.evidence.rate = Some(Rate { sightings, executions, ..rate });
+                self.report(Finding { state: FindingState::Flaky, ..finding }, input, origin)
+            }),
+        };
+        reported.and(inquired)
     }
 
-    /// Runs an input in a fresh process under the longer time limit, and describes its fault if it has one.
-    pub fn diagnose(&mut self, input: &[u8]) -> Result<Option<Finding>, Halt> {
+    /// Runs the input of a crash alone, and if it never fails so, after those that its process had run.
+    fn inquire(&mut self, input: &[u8], crash: &Crash, Inquiry { repeated, rate }: &mut Inquiry) -> Result<(), Halt> {
+        while rate.replays < if rate.repeats == rate.replays { SURE_REPEATS } else { REPLAYS_IF_FLAKY } {
+            let run = self.diagnose(&[], input, if repeated.is_none() { Depth::Full } else { Depth::Faults })?;
+            let fault = run.fault().filter(|fault| fault.signal.is_some());
+            (rate.replays, rate.repeats) = (rate.replays + 1, rate.repeats + u32::from(fault.is_some()));
+            *repeated = repeated.take().or(fault.cloned());
+            let is_known = fault.is_some_and(|fault| lock(&self.campaign.findings).has(fault));
+            let is_stall = matches!(run.outcome, Outcome::TimedOut | Outcome::OutOfMemory);
+            if is_known || is_stall || fault.is_none() && FOREIGN_SIGNALS.contains(&crash.signal) {
+                return Ok(());
+            }
+        }
+        if repeated.is_none() { self.find_sequence(input, crash, repeated) } else { Ok(()) }
+    }
+
+    /// Runs an input under the longer time limit, in a fresh process that has run only `earlier`.
+    pub fn diagnose(&mut self, earlier: &[&[u8]], input: &[u8], depth: Depth) -> Result<Examined, Halt> {
         let campaign = self.campaign;
         self.count_executions(1);
-        let run = self.runner.diagnose(input, &campaign.limits(campaign.config.long_timeout()))?;
-        self.note_targets(input, &run.hits);
+        let limits = campaign.limits(campaign.config.long_timeout());
+        let run = campaign.describer().examine(&mut self.runner, earlier, input, &limits, depth)?;
+        if earlier.is_empty() {
+            self.note_targets(input, &run.hits);
+        }
         if matches!(run.outcome, Outcome::TimedOut | Outcome::OutOfMemory) {
-            campaign.add_modules()?;
             lock(&campaign.findings).stalled_edges.extend(run.hits.iter().map(|hit| hit.edge()));
         }
-        Ok(campaign.describer().describe(&run.outcome, &run.hits, &run.stderr))
+        if run.has_failed_leak_check && !campaign.lacks_leak_check.swap(true, Relaxed) {
+            self.warn(NO_LEAK_CHECK.into());
+        }
+        Ok(run)
+    }
+
+    /// Reports what one run has shown. Of its leaks, one stands for all.
+    pub fn report_run(&mut self, faults: Vec<Finding>, input: &[u8], origin: &Origin) -> Result<(), Halt> {
+        let mut registry = lock(&self.campaign.findings);
+        let is_news = |fault: &Finding| fault.kind != Finding::LEAK || registry.leaks.insert(fault.signature.clone());
+        let news: Vec<_> = faults.into_iter().filter(is_news).collect();
+        drop(registry);
+        news.into_iter().next().map_or(Ok(()), |finding| self.report(finding, input, origin))
     }
 
     /// Has a finding stored and shown, unless its group has one already.
@@ -154,6 +145,10 @@ impl Worker<'_> {
         let (technique, parent) = (origin.technique.name().into(), origin.parent.as_ref().map(|parent| parent.id.0));
         let finding = Finding { invocation: self.runner.invocation().clone(), ..finding };
         let mut registry = lock(&campaign.findings);
+        if let Some(flaky) = registry.update_rate(&finding) {
+            self.send(Message::Rate(flaky.id, flaky.evidence.rate));
+            return Ok(());
+        }
         let Some(finding) =
             registry.enter(Finding { technique, parent, seconds: campaign.age().as_secs_f64(), ..finding })
         else {
@@ -168,48 +163,6 @@ impl Worker<'_> {
         if ends_campaign {
             campaign.stop.raise();
             return Err(Halt::Stopped);
-        }
-        Ok(())
-    }
-
-    /// Reads a stored finding, and gives the runner its invocation.
-    fn take_up(&mut self, path: &Path) -> Option<Vec<u8>> {
-        let skip = |cause: &_| self.warn(format!("skipped {}: {cause}", path.display()));
-        let Case { bytes, invocation } = Case::read(path, MAX_LENGTH).inspect_err(skip).ok()?;
-        self.runner.invoke(&invocation);
-        Some(bytes)
-    }
-
-    /// Runs the stored findings whose state or signature may have changed, and the files that have no record.
-    pub fn recheck_findings(&mut self, is_rebuilt: bool, unexplained: &[PathBuf]) -> Result<(), Halt> {
-        let campaign = self.campaign;
-        let stored = lock(&campaign.findings).findings.clone();
-        for (index, old) in stored.iter().enumerate().filter(|(_, it)| is_rebuilt || it.state == FindingState::Flaky) {
-            let Some(input) = self.take_up(Path::new(&old.input)) else { continue };
-            let now = match self.diagnose(&input)? {
-                // The place of a hang depends on the coverage, which is not loaded yet.
-                Some(new) if new.signal.is_none() && new.kind == old.kind => {
-                    Finding { state: new.state, ..old.clone() }
-                }
-                Some(Finding { kind, state, summary, stack, signal, output, signature, .. }) => {
-                    Finding { kind, state, summary, stack, signal, output, signature, ..old.clone() }
-                }
-                None if is_rebuilt && old.state == FindingState::Open => {
-                    Finding { state: FindingState::Fixed, ..old.clone() }
-                }
-                None => continue,
-            };
-            if now != *old {
-                lock(&campaign.findings).findings[index] = now.clone();
-                self.send(Message::Found(now.into(), input));
-            }
-        }
-        for path in unexplained {
-            let Some(input) = self.take_up(path) else { continue };
-            if let Some(finding) = self.diagnose(&input)? {
-                let finding = Finding { input: path.to_string_lossy().into_owned(), ..finding };
-                self.report(finding, &input, &Origin::new(Technique::Seed, None))?;
-            }
         }
         Ok(())
     }

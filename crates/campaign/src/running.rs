@@ -27,6 +27,7 @@ pub(crate) struct Notable {
     pub outcome: Outcome,
     /// The hits whose buckets the target did not know.
     pub news: Vec<Hit>,
+    pub may_leak: bool,
 }
 
 /// What a batch showed.
@@ -37,6 +38,8 @@ pub(crate) struct Results {
     pub timeout: Duration,
     /// Whether checksums were waived, so that nothing in it is real yet.
     pub is_waived: bool,
+    /// The same, because its process went on after crashes.
+    pub is_dodged: bool,
 }
 
 impl Results {
@@ -46,10 +49,15 @@ impl Results {
             let is_fault = !execution.outcome.is_normal() && !matches!(execution.outcome, Outcome::Rejected);
             costs.push((execution.duration, is_fault));
             if is_fault || (!execution.hits.is_empty() && execution.outcome.is_normal()) {
-                notables.push(Notable { index, outcome: execution.outcome.clone(), news: execution.hits.to_vec() });
+                notables.push(Notable {
+                    index,
+                    outcome: execution.outcome.clone(),
+                    news: execution.hits.to_vec(),
+                    may_leak: false,
+                });
             }
         }
-        Self { costs, notables, timeout, is_waived: false }
+        Self { costs, notables, timeout, is_waived: false, is_dodged: false }
     }
 }
 
@@ -120,12 +128,17 @@ impl Worker<'_> {
     pub fn run_for_news(&mut self, batch: &Batch, timeout: Duration, time: Duration) -> Result<Results, Halt> {
         self.catch_up()?;
         let (time, is_waived) = (self.batch_time(time), self.should_waive());
+        let (started, is_dodged) = (self.clock.now(), !is_waived && self.should_dodge());
         let executions = match is_waived {
             true => self.run_waived(batch, Report::News, timeout, time)?,
+            false if is_dodged => self.run_dodging(batch, timeout, time)?,
             false => self.runner.run(batch, Report::News, &self.campaign.limits(timeout), time)?,
         };
         self.count_executions(executions.len());
-        Ok(Results { is_waived, ..Results::of(&executions, timeout) })
+        let mut results = Results { is_waived, is_dodged, ..Results::of(&executions, timeout) };
+        self.dodging.note_batch(&results, self.clock.now() - started);
+        self.add_leak_suspects(&executions, &mut results);
+        Ok(results)
     }
 
     /// How long a batch may go on. A repeatable campaign always runs all of it.
@@ -142,10 +155,19 @@ impl Worker<'_> {
     ) -> Result<Vec<(usize, Arc<Entry>)>, Halt> {
         let (mut admitted, usual) = (Vec::new(), self.runner.invocation().clone());
         for notable in &results.notables {
-            let Notable { index, ref outcome, ref news } = *notable;
+            let Notable { index, ref outcome, ref news, may_leak } = *notable;
             let input = batch.get(index);
             self.runner.invoke(batch.invocation(index).unwrap_or(&usual));
-            if results.is_waived {
+            if may_leak {
+                self.check_leaks(input, &origin(index))?;
+            }
+            if (results.is_waived || results.is_dodged) && self.settle_known_crash(input, notable, &origin(index)) {
+                continue;
+            }
+            if results.is_dodged {
+                admitted
+                    .extend(self.settle_dodged(input, notable, results.timeout, &origin(index))?.map(|it| (index, it)));
+            } else if results.is_waived {
                 admitted
                     .extend(self.settle_waived(input, notable, results.timeout, &origin(index))?.map(|it| (index, it)));
             } else if outcome.is_normal() {
@@ -177,7 +199,11 @@ impl Worker<'_> {
                 if !execution.outcome.is_normal() {
                     return Err(execution.outcome.clone());
                 }
-                Ok(Observation { hits: execution.hits.to_vec(), duration: self.clock.execution(execution.duration) })
+                Ok(Observation {
+                    hits: execution.hits.to_vec(),
+                    duration: self.clock.execution(execution.duration),
+                    kept_blocks: execution.kept_blocks,
+                })
             })
             .collect();
         self.batch = batch;

@@ -105,6 +105,7 @@ impl Worker<'_> {
                         // The side that it aims at may be what is slow, and then it is worth a longer limit.
                         let news = proposal.goal.edge().map(|edge| Hit::new(edge, 1));
                         self.handle_fault(&proposal.input, &outcome, news.as_slice(), timeout, &origin)?;
+                        self.strike(proposal, &outcome);
                     }
                 }
             }

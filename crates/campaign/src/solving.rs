@@ -43,9 +43,11 @@ pub(crate) struct Witness {
     pub goal: Goal,
 }
 
-/// Whether no run has done what a goal aims at. A fault is never covered; its claims back off.
+/// Whether no run has done what a goal aims at. A fault is never covered; its claims back off. A goal that leads to a
+/// finding is given up.
 pub(crate) fn is_open(campaign: &Campaign, goal: &Goal) -> bool {
     match goal.aim {
+        _ if campaign.strikes.is_given_up(goal, true) => false,
         Aim::Side { edge, .. } => campaign.coverage.known(edge) == 0,
         Aim::Fault => campaign.config.switches.seeks_faults,
         Aim::Change => false,
@@ -236,6 +238,7 @@ impl Worker<'_> {
                 }
             } else if covered < most_covered
                 && goal.aim != Aim::Fault
+                && ![true, false].iter().any(|&is_open| campaign.strikes.is_given_up(&goal, is_open))
                 && job.is_plain()
                 && job.sameness.key(&goal).is_some_and(|key| campaign.tried.insert(key))
             {

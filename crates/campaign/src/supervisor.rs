@@ -2,14 +2,16 @@
 
 use crate::{
     CampaignError, Config, QueryDump,
+    builds::copy_privately,
     campaign::{Campaign, lock},
     corpus::{Corpus, Entry},
     denylist::Denylist,
     error::Halt,
-    findings::Registry,
     inputs,
     loading::Loading,
+    opinions::OtherBuild,
     query_queue::QueryQueue,
+    registry::Registry,
     spending::json_lines,
     surveying::Surveyor,
     targets::Targets,
@@ -28,7 +30,7 @@ use unmaze_case::Invocation;
 use unmaze_program::Program;
 use unmaze_runner::Target;
 use unmaze_search::{Decision, LogHeader, Prior};
-use unmaze_store::{Finding, InputRecord, QueryChange, Session, Status, Store, TargetRecord};
+use unmaze_store::{Finding, InputRecord, QueryChange, Rate, Session, Status, Store, TargetRecord};
 
 const COMMIT_PERIOD: Duration = Duration::from_secs(1);
 const MAX_WARNINGS: usize = 20;
@@ -51,6 +53,8 @@ pub(crate) enum Message {
     Admitted(InputRecord, Arc<Entry>),
     /// A finding and its input.
     Found(Box<Finding>, Vec<u8>),
+    /// The id of a flaky finding, and how often it shows now.
+    Rate(String, Option<Rate>),
     /// The stored findings have been checked against this build.
     Build(String),
     /// The number of a target, and the first input to reach it.
@@ -98,13 +102,20 @@ pub fn run(config: Config, observe: &mut dyn FnMut(Event)) -> Result<Status, Cam
 fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store), CampaignError> {
     let started = Instant::now();
     let target = Arc::new(Target::new(&config.program, &config.arguments)?.confined_if(config.is_confined()));
-    let program = Program::open(target.program())?;
+    Program::open(target.program())?;
+    target.limit_allocations(config.memory);
+    let copied = copy_privately(&target);
+    let program = Program::open(target.image())?;
     let mut seeds = inputs::seeds(&config.seeds, &config.out)?;
     target.confine_for(seeds.found.iter().map(|(path, _)| path));
     target.confine_for(unmaze_store::stored_files(&config.out));
     let tokens = config.dictionaries.iter().map(|name| inputs::tokens(name)).collect::<Result<Vec<_>, _>>()?.concat();
 
     let warn = |warning| drop(sender.send(Message::Warning(warning)));
+    if let Err(cause) = copied {
+        warn(format!("cannot make a private copy of the program, so do not rebuild it while this runs: {cause}"));
+    }
+    let others = OtherBuild::open_all(&config, target.is_confined())?;
     let targets = Targets::find(&config, &target, &program, warn)?;
     let dump = config.dump_queries.as_deref().map(QueryDump::open).transpose()?;
 
@@ -142,6 +153,7 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
         target,
         program,
         symbolizer: Default::default(),
+        others,
         tokens,
         stop: config.stop.clone(),
         started,
@@ -163,6 +175,8 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
         denylist: Mutex::new(Denylist::new(totals.denied_regions.clone())),
         solver: Default::default(),
         findings: Mutex::new(Registry::new(&store.status().findings)),
+        lacks_leak_check: false.into(),
+        strikes: Default::default(),
         loading: Loading::new(resumed, seeds.found, config.jobs),
         executions: Default::default(),
         idle_at: (0..config.jobs).map(|_| 0.into()).collect(),
@@ -230,9 +244,14 @@ impl Supervisor<'_> {
         match message {
             Message::Admitted(record, entry) => self.store.add_case(record, &entry.bytes, &entry.invocation)?,
             Message::Found(finding, input) => {
+                let is_old = |it: &Finding| (&it.id, it.state, &it.kind) == (&finding.id, finding.state, &finding.kind);
+                let is_news = !self.store.status().findings.iter().any(is_old);
                 let finding = self.store.save_finding(*finding, &input)?.clone();
-                (self.observe)(Event::Finding(&finding, &self.store.status().session));
+                if is_news {
+                    (self.observe)(Event::Finding(&finding, &self.store.status().session));
+                }
             }
+            Message::Rate(id, rate) => self.store.set_rate(&id, rate)?,
             Message::Reached(number, bytes, invocation) => {
                 let (targets, path) = (&self.campaign.targets, self.store.save_reaching(&bytes, &invocation)?);
                 lock(&targets.records)[number].input = Some(path);

@@ -1,7 +1,9 @@
 //! Inputs that ran out of time or memory. Those that may be worth it get longer limits, within a
 //! small share of the CPU, until they end or are confirmed as findings.
 
-use crate::{Technique, campaign::lock, corpus::Origin, error::Halt, running::UNHURRIED, worker::Worker};
+use crate::{
+    Technique, builds::Depth, campaign::lock, corpus::Origin, error::Halt, running::UNHURRIED, worker::Worker,
+};
 use rustc_hash::FxHashSet;
 use std::time::Duration;
 use unmaze_abi::control::Hit;
@@ -64,10 +66,13 @@ impl Worker<'_> {
         self.tally.events.add(if is_slow { "timeouts" } else { "out_of_memory" }, 1);
         let registry = lock(&campaign.findings);
         let is_new = |edge: &u32| {
-            campaign.coverage.known(*edge) == 0 && !registry.is_stalled(*edge) && !self.suspects.edges.contains(edge)
+            campaign.coverage.known(*edge) == 0
+                && !registry.stalled_edges.contains(edge)
+                && !self.suspects.edges.contains(edge)
         };
         let edges: Vec<u32> = news.iter().map(|hit| hit.edge()).filter(is_new).collect();
-        let is_first = !registry.is_open(|finding| finding.signal.is_none() && finding.is_hang() == is_slow);
+        let is_first =
+            !registry.is_open(|finding| finding.kind == if is_slow { Finding::TIMEOUT } else { Finding::OOM });
         drop(registry);
 
         let limit = campaign.config.timeout;
@@ -124,19 +129,22 @@ impl Worker<'_> {
         }
         let batch = self.fill_batch(&[&suspect.input]);
         let executions = self.runner.run(&batch, Report::AllHits, &campaign.limits(suspect.timeout), UNHURRIED)?;
-        let ran = executions.iter().next().map(|run| (run.outcome.clone(), run.hits.to_vec()));
+        let ran = executions.iter().next().map(|run| (run.outcome.clone(), run.hits.to_vec(), run.duration));
         self.batch = batch;
         self.count_executions(1);
-        let Some((outcome, hits)) = ran else { return Ok(()) };
-        let is_known = |fault: Finding| lock(&campaign.findings).is_open(|known| known.signature == fault.signature);
+        let Some((outcome, hits, duration)) = ran else { return Ok(()) };
+        let is_known = |fault: Finding| lock(&campaign.findings).has(&fault);
         match outcome {
-            _ if outcome.is_normal() => self.consider(&suspect.input, &hits, &suspect.origin).map(drop),
+            _ if outcome.is_normal() => match self.consider(&suspect.input, &hits, &suspect.origin)? {
+                Some(_) => Ok(()),
+                None => self.note_duration(&suspect.input, duration, &suspect.origin),
+            },
             Outcome::TimedOut if suspect.timeout < limit => {
                 self.suspects.waiting.push(Suspect { timeout: limit, ..suspect });
                 Ok(())
             }
             Outcome::TimedOut | Outcome::OutOfMemory => {
-                let is_repeat = campaign.describer().describe(&outcome, &hits, &[]).is_some_and(is_known);
+                let is_repeat = campaign.describer().describe_sighting(&outcome, &hits).is_some_and(is_known);
                 if is_repeat { Ok(()) } else { self.confirm(&suspect) }
             }
             _ => self.handle_fault(&suspect.input, &outcome, &[], suspect.timeout, &suspect.origin),
@@ -145,9 +153,11 @@ impl Worker<'_> {
 
     /// Gives a suspect the longer limit in a fresh process. If it ends now, the machine was slow, or it is.
     fn confirm(&mut self, suspect: &Suspect) -> Result<(), Halt> {
-        if let Some(finding) = self.diagnose(&suspect.input)? {
-            return self.report(finding, &suspect.input, &suspect.origin);
+        let run = self.diagnose(&[], &suspect.input, Depth::Faults)?;
+        if let Some(finding) = run.fault() {
+            return self.report(finding.clone(), &suspect.input, &suspect.origin);
         }
+        self.note_duration(&suspect.input, run.duration, &suspect.origin)?;
         let limits = self.campaign.limits(self.campaign.config.long_timeout());
         if suspect.has_new_edge
             && let Some(Ok(run)) = self.observe(&[&suspect.input], &limits, UNHURRIED)?.pop()

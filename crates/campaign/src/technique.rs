@@ -30,6 +30,8 @@ pub enum Technique {
     Ranking,
     Covers,
     Prefixes,
+    Dodge,
+    Rescue,
 }
 
 struct Row {
@@ -245,6 +247,22 @@ const TABLE: &[Row] = &[
         part_of: Some(Technique::Concolic),
         share: None,
     },
+    Row {
+        technique: Technique::Dodge,
+        name: "dodge",
+        summary: "go on in the same process after a known crash, and give up the goals that lead to one",
+        is_on_by_default: true,
+        part_of: None,
+        share: None,
+    },
+    Row {
+        technique: Technique::Rescue,
+        name: "rescue",
+        summary: "while most candidates crash, change the promising ones a little until they live",
+        is_on_by_default: true,
+        part_of: Some(Technique::Mutate),
+        share: Some(Share { floor: 0.2, ceiling: 0.7 }),
+    },
 ];
 
 impl Technique {
@@ -285,7 +303,7 @@ impl Technique {
 
     /// Whether it proposes nothing, and only decides what others work on.
     pub(crate) fn only_steers(self) -> bool {
-        matches!(self, Self::Reach | Self::Ranking | Self::Covers | Self::Prefixes)
+        matches!(self, Self::Reach | Self::Ranking | Self::Covers | Self::Prefixes | Self::Dodge)
     }
 
     pub(crate) fn share(self) -> Option<Share> {

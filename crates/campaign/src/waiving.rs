@@ -75,7 +75,7 @@ impl Waivers {
 
     /// How long its own server has spent on runs.
     pub fn running_time(&self) -> Duration {
-        self.runner.as_ref().map_or(Duration::ZERO, |runner| runner.time_in(Body::Probing))
+        self.runner.as_ref().map_or(Duration::ZERO, |runner| runner.time_in(Body::Probing) + runner.time_in(Body::Fast))
     }
 
     pub fn forget_known(&mut self) {
@@ -94,13 +94,15 @@ impl Worker<'_> {
         !waivers.sites.is_empty() && (self.random.below(1000) as f64) < 1000.0 * waivers.part() && waivers.has_sites()
     }
 
-    fn lenient_runner(&mut self) -> Result<&mut Runner, Halt> {
-        let (campaign, waivers) = (self.campaign, &mut self.waivers);
+    /// The server whose processes may be spoilt.
+    pub fn lenient_runner(&mut self) -> Result<&mut Runner, Halt> {
+        let (campaign, dodges, waivers) = (self.campaign, self.may_dodge(), &mut self.waivers);
         let mut runner = match waivers.runner.take() {
             Some(runner) => runner,
             None => Runner::start(&campaign.target, campaign.stop.clone())?,
         };
         runner.invoke(self.runner.invocation());
+        runner.dodge_crashes(dodges);
         runner.set_waivers(&waivers.active());
         if std::mem::take(&mut waivers.is_known_stale) {
             if self.clock.now() > waivers.futile_until {
@@ -162,7 +164,7 @@ impl Worker<'_> {
     }
 
     /// Runs an input in the fast body. Returns its entry if it was admitted, and whether it did not end well.
-    fn run_for_real(
+    pub fn run_for_real(
         &mut self,
         input: &[u8],
         timeout: Duration,

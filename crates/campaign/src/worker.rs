@@ -6,12 +6,15 @@ use crate::{
     clock::Clock,
     corpus::{Backlog, Entry},
     directing::Direction,
+    dodging::Dodging,
     error::Halt,
     jobs::Jobs,
     mutating::Parents,
     one_path,
+    opinions::Opinions,
     outlook::Outlook,
     phases::Stopwatch,
+    rescuing::Casualties,
     spending::Spender,
     structuring::Structure,
     supervisor::Message,
@@ -89,6 +92,9 @@ pub(crate) struct Worker<'c> {
     pub explorer: Explorer,
     pub jobs: Jobs,
     pub suspects: Suspects,
+    pub opinions: Opinions,
+    pub dodging: Dodging,
+    pub casualties: Casualties,
     pub varying: Option<Box<Varying>>,
     /// What is mutated while nothing has been admitted.
     pub stand_in: Vec<u8>,
@@ -147,6 +153,9 @@ impl<'c> Worker<'c> {
             explorer: one_path::explorer(&config.switches, random.bits(), config.max_length, &campaign.stop),
             jobs: Jobs::default(),
             suspects: Suspects::default(),
+            opinions: Opinions::start(campaign)?,
+            dodging: Dodging::default(),
+            casualties: Casualties::default(),
             varying: Varying::new(config, &mut random),
             stand_in: Vec::new(),
             random,
@@ -188,6 +197,7 @@ impl<'c> Worker<'c> {
             Technique::Custom => self.has_custom_work(),
             Technique::Vary => self.has_varying_work(),
             Technique::Trim => !self.to_trim.is_empty(),
+            Technique::Rescue => self.casualties.has_work(),
             Technique::Concolic
             | Technique::Retry
             | Technique::Paths
@@ -205,6 +215,7 @@ impl<'c> Worker<'c> {
             | Technique::Strings
             | Technique::Sums
             | Technique::Ranking
+            | Technique::Dodge
             | Technique::Covers
             | Technique::Prefixes => false,
         }
@@ -230,6 +241,7 @@ impl<'c> Worker<'c> {
             Technique::Custom => self.mutate_by_harness(),
             Technique::Vary => self.vary(),
             Technique::Trim => self.trim(),
+            Technique::Rescue => self.rescue(),
             Technique::Concolic => self.solve_next_entry(),
             Technique::Retry => self.retry(),
             Technique::Focus => self.focus(),
@@ -247,6 +259,7 @@ impl<'c> Worker<'c> {
             | Technique::Strings
             | Technique::Sums
             | Technique::Ranking
+            | Technique::Dodge
             | Technique::Covers
             | Technique::Prefixes => Ok(()),
         }
@@ -369,6 +382,7 @@ impl<'c> Worker<'c> {
         if self.number == 0 && now >= self.next_amnesty {
             self.next_amnesty = now * 2;
             campaign.change(|corpus| campaign.coverage.unmask_all(&mut corpus.log));
+            campaign.strikes.forgive();
         }
         self.examine_due_suspect()
     }

@@ -1,7 +1,7 @@
 //! The arguments and variables that a test case adds to the user's command.
 
 use serde::{Serialize, Serializer, ser::SerializeMap};
-use std::sync::Arc;
+use std::{ffi::OsStr, os::unix::ffi::OsStrExt, sync::Arc};
 use unmaze_abi::invocation::{MAX_INVOCATION_BYTES, MAX_WORDS, Place, records};
 
 /// The variables that steer the loader, the allocator, instrumentation or us, by how their names start.
@@ -85,6 +85,14 @@ impl Invocation {
     /// In the order of their places.
     pub fn words(&self) -> impl Iterator<Item = Word> {
         words_of(self.records())
+    }
+
+    /// The name and the value of each variable.
+    pub fn variables(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
+        self.texts_at(Place::Environment).filter_map(|text| {
+            let equals = text.iter().position(|&byte| byte == b'=')?;
+            Some((OsStr::from_bytes(&text[..equals]), OsStr::from_bytes(&text[equals + 1..])))
+        })
     }
 
     pub fn texts_at(&self, place: Place) -> impl Iterator<Item = &[u8]> {

@@ -2,9 +2,11 @@
 //!
 //! On disk the bytes are a file, and the rest is a side file that only cases with some have.
 
+pub mod earlier;
 mod invocation;
 pub mod side_file;
 
+pub use earlier::Reproducer;
 pub use invocation::{Invocation, Word, may_vary};
 pub use unmaze_abi::invocation::Place;
 

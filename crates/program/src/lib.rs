@@ -3,6 +3,7 @@
 //! Opening a program reads a few headers, and a function's record is decoded when it is first asked
 //! for. Files are read, not mapped, so a rebuild that truncates one cannot raise SIGBUS here.
 
+mod binary;
 mod elf;
 mod error;
 mod graph;
@@ -12,6 +13,7 @@ mod names;
 mod program;
 mod symbolizer;
 
+pub use binary::Binary;
 pub use error::{Cause, ProgramError};
 pub use graph::{
     Behind, BlockIndex, Blocker, Distances, Graph, LineIndex, Link, LinkKind, Place, PlaceError, Reached, SourceLines,

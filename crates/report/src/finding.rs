@@ -1,8 +1,9 @@
 //! One finding: what happened, where, and how to see it again.
 
-use std::{borrow::Cow, fmt::Write};
-use unmaze_case::{Invocation, Place};
-use unmaze_store::{Finding, FindingState, Session, StackFrame};
+use crate::counted;
+use std::{borrow::Cow, fmt::Write, time::Duration};
+use unmaze_case::{Invocation, Place, earlier};
+use unmaze_store::{Finding, FindingState, Rate, Session, StackFrame};
 
 const SHOWN_FRAMES: usize = 16;
 const SHOWN_OUTPUT_LINES: usize = 3;
@@ -14,67 +15,95 @@ const REPLAY_MEMORY_BYTES: u64 = 2 << 30;
 /// A finding as a campaign announces it.
 pub fn finding(finding: &Finding, session: &Session) -> String {
     let mut text = format!("{} {}: {}\n", finding.kind, finding.id, headline(finding));
-    match finding.state {
-        FindingState::Fixed => return text + "    fixed: this build ends well on its input",
-        FindingState::Flaky => text += "    flaky: it has not repeated in a fresh process\n",
-        FindingState::Open => {}
+    if finding.state == FindingState::Fixed {
+        return text + "    fixed: its input no longer shows it in this build";
     }
+    text.extend(remarks(finding).iter().map(|remark| format!("    {remark}\n")));
     text += &stack(&finding.stack);
     // A sanitizer's report says the same as the stack, at great length.
-    if finding.kind != "sanitizer" {
+    if !finding.output.contains("Sanitizer: ") {
         let lines: Vec<_> = finding.output.lines().filter(|line| !line.trim().is_empty()).collect();
         for line in &lines[lines.len().saturating_sub(SHOWN_OUTPUT_LINES)..] {
             let _ = writeln!(text, "    | {}", line.chars().take(SHOWN_LINE_CHARACTERS).collect::<String>());
         }
     }
     if !finding.invocation.is_plain() {
-        let _ = writeln!(text, "    as: {}", invoked_command(&session.command, &finding.invocation));
+        let _ = writeln!(text, "    as: {}", invoked_command(&command_of(finding, session), &finding.invocation));
     }
     text + "    replay: " + &replay_command(finding, session)
+}
+
+/// What sets a finding apart from one that its input alone shows in the campaign's program, every time.
+pub(crate) fn remarks(finding: &Finding) -> Vec<String> {
+    let (evidence, mut remarks) = (&finding.evidence, Vec::new());
+    match (finding.state, evidence.rate) {
+        (FindingState::Flaky, Some(Rate { sightings, executions, repeats, replays })) => {
+            let (times, runs) = (counted(sightings, "time"), counted(executions, "run"));
+            remarks.push(format!("flaky: seen {times} in {runs}, and in {repeats} of {replays} fresh processes"));
+        }
+        (FindingState::Flaky, None) => remarks.push("flaky: it has not repeated in a fresh process".into()),
+        (FindingState::Regressed, _) => remarks.push("regressed: an earlier build had fixed it".into()),
+        _ => {}
+    }
+    remarks.extend(evidence.program.iter().map(|program| format!("in the build {program}")));
+    if evidence.earlier_inputs > 0 {
+        let (inputs, folder) =
+            (counted(evidence.earlier_inputs as u64, "input"), earlier::folder_for(finding.input.as_ref()));
+        remarks.push(format!("after the {inputs} in {}", folder.display()));
+    }
+    remarks
+}
+
+/// The build that shows a finding, and its arguments.
+fn command_of(finding: &Finding, session: &Session) -> Vec<String> {
+    let program = finding.evidence.program.iter().chain(session.command.first()).take(1);
+    program.chain(session.command.iter().skip(1)).cloned().collect()
 }
 
 /// What happened, and the innermost place in the program's own code.
 pub fn headline(finding: &Finding) -> String {
     match finding.stack.iter().find(|frame| frame.in_project).or(finding.stack.first()) {
-        Some(frame) => format!("{} in {}", finding.summary, place(frame)),
+        Some(frame) => format!("{} in {}", finding.summary, frame),
         None => finding.summary.clone(),
     }
 }
 
-/// A line for each frame. Of the system's frames around the program's, only the one that it called is shown.
-pub fn stack(frames: &[StackFrame]) -> String {
+/// Of the system's frames around the program's, only the one that it called is left.
+pub(crate) fn own_part(frames: &[StackFrame]) -> &[StackFrame] {
     let first = frames.iter().position(|frame| frame.in_project).unwrap_or(0).saturating_sub(1);
     let end = frames.iter().rposition(|frame| frame.in_project).map_or(frames.len(), |last| last + 1);
-    let mut text = String::new();
-    for (number, frame) in frames[first..end].iter().take(SHOWN_FRAMES).enumerate() {
-        let _ = writeln!(text, "    #{number:<2} {}", place(frame));
-    }
-    if end - first > SHOWN_FRAMES {
-        let _ = writeln!(text, "    and {} more", end - first - SHOWN_FRAMES);
-    }
-    text
+    &frames[first..end]
 }
 
-fn place(StackFrame { function, file, line, column, .. }: &StackFrame) -> String {
-    match (line, column) {
-        (0, _) if file.is_empty() => function.clone(),
-        (0, _) => format!("{function} ({file})"),
-        (_, 0) => format!("{function} at {file}:{line}"),
-        _ => format!("{function} at {file}:{line}:{column}"),
+/// A line for each frame that matters.
+pub fn stack(frames: &[StackFrame]) -> String {
+    let (mut text, frames) = (String::new(), own_part(frames));
+    for (number, frame) in frames.iter().take(SHOWN_FRAMES).enumerate() {
+        let _ = writeln!(text, "    #{number:<2} {frame}");
     }
+    if frames.len() > SHOWN_FRAMES {
+        let _ = writeln!(text, "    and {} more", frames.len() - SHOWN_FRAMES);
+    }
+    text
 }
 
 /// A shell command that runs the finding's input again, under the campaign's limits.
 pub fn replay_command(finding: &Finding, session: &Session) -> String {
     let mut limits = String::new();
+    if finding.kind == Finding::SLOW {
+        let _ = write!(
+            limits,
+            "--timeout {}ms ",
+            Finding::slow_time(Duration::from_millis(session.timeout_millis)).as_millis()
+        );
     // A shorter time limit could only turn a crash into a hang.
-    if finding.kind == Finding::TIMEOUT || session.timeout_millis > REPLAY_TIMEOUT_MILLIS {
+    } else if finding.kind == Finding::TIMEOUT || session.timeout_millis > REPLAY_TIMEOUT_MILLIS {
         let _ = write!(limits, "--timeout {}ms ", session.timeout_millis);
     }
-    if finding.kind == "oom" || ![0, REPLAY_MEMORY_BYTES].contains(&session.memory_bytes) {
+    if finding.kind == Finding::OOM || ![0, REPLAY_MEMORY_BYTES].contains(&session.memory_bytes) {
         let _ = write!(limits, "--memory {} ", session.memory_bytes);
     }
-    let words: Vec<_> = session.command.iter().map(|word| quoted(word)).collect();
+    let words: Vec<_> = command_of(finding, session).iter().map(|word| quoted(word).into_owned()).collect();
     let confine = if session.confined { "--confine " } else { "" };
     format!("unmaze replay {confine}{limits}{} -- {}", quoted(&finding.input), words.join(" "))
 }

@@ -14,6 +14,7 @@ mod page;
 mod sarif;
 mod screen;
 mod status;
+mod triage;
 
 pub use explanation::{Answer, Asked, Change, Explanation, Share, Spot, Totals, Uncalled};
 pub use finding::{finding, headline, invoked_command, replay_command, stack};
@@ -24,3 +25,4 @@ pub use page::{FindingInput, Page};
 pub use sarif::sarif;
 pub use screen::{Looks, screen};
 pub use status::{details, finding_list, progress, summary, target};
+pub use triage::{TriageGroup, TriageReport};

@@ -15,7 +15,7 @@ pub fn sarif(status: &Status, root: &Path) -> Value {
     let result = |finding: &Finding| {
         let place = finding.stack.iter().find(|frame| frame.in_project && frame.line > 0);
         let input = json!({ "physicalLocation": { "artifactLocation": artifact(&finding.input, root) } });
-        let is_certain = finding.state == FindingState::Open && !finding.is_hang();
+        let is_certain = finding.state.repeats() && !finding.is_hang();
         let replay = replay_command(finding, &status.session);
         let mut result = json!({
             "ruleId": rule_id(finding),

@@ -3,6 +3,7 @@
 use crate::{
     counters::{counters, phases},
     figures::{open_findings, techniques_by_yield},
+    finding::remarks,
     headline,
     numbers::{count, counted, time},
 };
@@ -11,6 +12,7 @@ use unmaze_store::{Status, TargetRecord};
 
 const SHOWN_BLOCKERS: usize = 5;
 const SHOWN_TARGETS: usize = 20;
+const SHOWN_VARYING_LINES: usize = 10;
 
 /// One line. `speed` is the executions per second of late.
 pub fn progress(status: &Status, speed: f64) -> String {
@@ -51,6 +53,9 @@ pub fn summary(status: &Status) -> String {
     let varying =
         varying.map_or_else(String::new, |edges| format!("; {} ignored for varying between runs", count(edges)));
     row("edges", format!("{} of {} ({share:.1}%){varying}", count(figures.edges), count(figures.total_edges)));
+    for (index, line) in stability(status).into_iter().enumerate() {
+        row(if index == 0 { "stability" } else { "" }, line);
+    }
     growth(status).into_iter().for_each(|growth| row("growth", growth));
     row(
         "corpus",
@@ -87,7 +92,20 @@ pub fn summary(status: &Status) -> String {
 /// What the screen has no room for: the time by phase, and the detailed counters.
 pub fn details(status: &Status) -> String {
     let phases = phases(&status.telemetry.phases).map(|phases| format!("\n{:<12}{phases}\n", "cpu"));
-    phases.unwrap_or_default() + &counters(&status.telemetry)
+    let lines = stability(status).join(&format!("\n{:<12}", ""));
+    let stability = if lines.is_empty() { lines } else { format!("\n{:<12}{lines}\n", "stability") };
+    stability + &phases.unwrap_or_default() + &counters(&status.telemetry)
+}
+
+/// The figure, and then the first lines that vary.
+fn stability(status: &Status) -> Vec<String> {
+    let (Some(part), lines) = (status.telemetry.stability, &status.telemetry.varying_lines) else { return Vec::new() };
+    // Rounding must not hide that something varies.
+    let figure = format!("{:.1}% of edges are the same in each run of an input", (part * 1000.0).floor() / 10.0);
+    let shown =
+        lines.iter().take(SHOWN_VARYING_LINES).map(|it| format!("varies: {}:{} in {}", it.file, it.line, it.function));
+    let more = (lines.len() > SHOWN_VARYING_LINES).then(|| "and more, which --json lists".into());
+    [figure].into_iter().chain(shown).chain(more).collect()
 }
 
 /// Every finding, with the path of its input.
@@ -96,6 +114,7 @@ pub fn finding_list(status: &Status) -> String {
     for finding in &status.findings {
         let (id, state, kind) = (&finding.id, finding.state.name(), &finding.kind);
         let _ = write!(text, "\n{id:<12}{state} {kind}: {}\n{:<12}{}", headline(finding), "", finding.input);
+        text.extend(remarks(finding).iter().map(|remark| format!("\n{:<12}{remark}", "")));
     }
     text
 }

@@ -5,10 +5,14 @@
 mod batch;
 mod confinement;
 mod error;
+mod history;
 mod invoking;
 mod memory;
 mod outcome;
+mod plain;
+mod private_copy;
 mod runner;
+mod sanitizers;
 mod scratch;
 mod server;
 mod stop;
@@ -18,8 +22,12 @@ mod trace;
 pub use batch::Batch;
 pub use error::RunnerError;
 pub use invoking::Vocabulary;
-pub use outcome::{Comparisons, Crash, Diagnosis, Execution, Executions, Frame, Mutants, Outcome, signal_name};
-pub use runner::{Limits, Report, Runner};
+pub use outcome::{
+    Comparisons, Crash, Diagnosis, Execution, Executions, Frame, Mutants, Outcome, SanitizerText, signal_name,
+};
+pub use plain::PlainRunner;
+pub use runner::{Diagnose, Limits, Report, Runner};
+pub use sanitizers::Scrutiny;
 pub use stop::Stop;
 pub use target::{Module, Target};
 pub use trace::{Loss, Trace, TraceOptions};

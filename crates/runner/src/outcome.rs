@@ -25,9 +25,24 @@ pub struct Frame {
 pub struct Crash {
     pub signal: i32,
     pub fault_address: u64,
+    pub is_write: bool,
     pub is_stack_overflow: bool,
-    /// Innermost first. There are none if the program handled the signal itself.
+    /// Innermost first. There are none if the program handled the signal itself, and a deep stack lacks its middle.
     pub frames: Vec<Frame>,
+    /// The numbers that its runner has given to the inputs that its process ran before.
+    pub earlier: Range<u64>,
+    /// What a sanitizer said of it, unless the run was a diagnosis.
+    pub report: SanitizerText,
+}
+
+/// It names the process, so two crashes are equal whatever their reports say.
+#[derive(Clone, Debug, Default, Eq)]
+pub struct SanitizerText(pub Vec<u8>);
+
+impl PartialEq for SanitizerText {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -81,13 +96,16 @@ pub struct Execution<'a> {
     pub hits: &'a [Hit],
     /// Those that beat the best score that the target knew.
     pub features: &'a [Feature],
+    /// Under LeakSanitizer, how many more heap blocks it allocated than it freed.
+    pub kept_blocks: u32,
 }
 
 /// The results of the first inputs of a batch, at least one.
 #[derive(Clone, Debug, Default)]
 pub struct Executions {
-    /// Each outcome with its nanoseconds, and where its hits and its features are.
-    results: Vec<(Outcome, u32, [Range<u32>; 2])>,
+    /// Each outcome with its nanoseconds and kept blocks, and where its hits and its features are.
+    results: Vec<(Outcome, [u32; 2], [Range<u32>; 2])>,
+    has_crash: bool,
     hits: Vec<Hit>,
     features: Vec<Feature>,
 }
@@ -103,12 +121,13 @@ impl Executions {
 
     #[inline]
     pub fn get(&self, index: usize) -> Execution<'_> {
-        let (outcome, nanos, [hits, features]) = &self.results[index];
+        let (outcome, [nanos, kept_blocks], [hits, features]) = &self.results[index];
         Execution {
             outcome,
             duration: Duration::from_nanos((*nanos).into()),
             hits: &self.hits[hits.start as usize..hits.end as usize],
             features: &self.features[features.start as usize..features.end as usize],
+            kept_blocks: *kept_blocks,
         }
     }
 
@@ -119,10 +138,13 @@ impl Executions {
     pub(crate) fn read(shared: &Shared, finished: u32, edge_limit: usize, target: &Target) -> Self {
         let results = first(&shared.results, finished);
         let features = first(&shared.features, shared.progress.features).to_vec();
-        let mut this = Self { results: Vec::with_capacity(results.len()), hits: Vec::new(), features };
+        let mut this =
+            Self { results: Vec::with_capacity(results.len()), has_crash: false, hits: Vec::new(), features };
         let mut objects = None;
         let (mut start, mut first_feature) = (0, 0);
-        for (&EntryResult { ending, detail, nanos, hits_end, features_end }, entry) in results.iter().zip(0..) {
+        for (&EntryResult { ending, detail, nanos, hits_end, features_end, kept_blocks }, entry) in
+            results.iter().zip(0..)
+        {
             let before = this.hits.len() as u32;
             let end = hits_end as usize;
             if let Some(hits) = shared.hits.get(start..end).filter(|hits| hits.len() <= edge_limit) {
@@ -147,14 +169,34 @@ impl Executions {
             };
             let features = first_feature..features_end.clamp(first_feature, this.features.len() as u32);
             first_feature = features.end;
-            this.results.push((outcome, nanos, [before..this.hits.len() as u32, features]));
+            this.results.push((outcome, [nanos, kept_blocks], [before..this.hits.len() as u32, features]));
         }
-        this
+        Self { has_crash: objects.is_some(), ..this }
+    }
+
+    /// Gives each crash its part of the sanitizers' `reports`, and numbers its earlier inputs given the `first` input's.
+    pub(crate) fn complete_crashes(&mut self, first: u64, reports: &[u8]) {
+        if !self.has_crash {
+            return;
+        }
+        let pieces: Vec<&[u8]> = reports.split(|&byte| byte == 0).collect();
+        for ((outcome, ..), entry) in self.results.iter_mut().zip(0..) {
+            let Outcome::Crashed(crash) = outcome else { continue };
+            crash.earlier = (first + entry).saturating_sub(crash.earlier.end)..first + entry;
+            if crash.earlier.is_empty() {
+                crash.earlier = 0..0;
+            }
+            if pieces.len() > 2 {
+                let mark = entry.to_string();
+                let signed = pieces.windows(2).rfind(|pair| pair[1] == mark.as_bytes());
+                crash.report = SanitizerText(signed.map_or(Vec::new(), |pair| pair[0].to_vec()));
+            }
+        }
     }
 
     /// The result of one input whose hits are lost.
     pub(crate) fn bare(outcome: Outcome) -> Self {
-        Self { results: vec![(outcome, 0, [0..0, 0..0])], ..Self::default() }
+        Self { results: vec![(outcome, [0; 2], [0..0, 0..0])], ..Self::default() }
     }
 }
 
@@ -163,15 +205,27 @@ fn read_crash(shared: &Shared, entry: u32, signal: i32, objects: &LoadedObjects)
     let Some(record) = first(&shared.crashes, shared.progress.crashes).iter().rfind(is_this) else {
         return Crash { signal, ..Crash::default() };
     };
-    let addresses = first(&record.frames, record.depth.try_into().unwrap_or(0)).iter().enumerate();
     Crash {
         signal,
         fault_address: record.fault_address,
-        is_stack_overflow: signal == libc::SIGSEGV
-            && record.fault_address.abs_diff(record.stack_pointer) < STACK_GUARD_BYTES,
-        // A return address may belong to the next line, so it is moved back into its call.
-        frames: addresses.map(|(depth, &address)| objects.frame(address.wrapping_sub(u64::from(depth > 0)))).collect(),
+        is_write: record.is_write != 0,
+        is_stack_overflow: is_stack_overflow(signal, record.fault_address, record.stack_pointer),
+        frames: objects.frames_of(record),
+        earlier: 0..record.earlier_inputs.into(),
+        report: SanitizerText::default(),
     }
+}
+
+pub(crate) fn is_stack_overflow(signal: i32, fault_address: u64, stack_pointer: u64) -> bool {
+    signal == libc::SIGSEGV && fault_address.abs_diff(stack_pointer) < STACK_GUARD_BYTES
+}
+
+/// The stacks that the last request's child recorded after it had passed a limit.
+pub(crate) fn sampled_stacks(shared: &Shared, target: &Target) -> Vec<Vec<Frame>> {
+    let records = first(&shared.crashes, shared.progress.crashes).iter();
+    let mut objects = None;
+    let samples = records.filter(|record| record.signal == control::SAMPLE_SIGNAL as u32);
+    samples.map(|record| objects.get_or_insert_with(|| LoadedObjects::read(shared, target)).frames_of(record)).collect()
 }
 
 /// Where the target's ELF objects are in its memory.
@@ -187,6 +241,12 @@ impl LoadedObjects {
                 })
                 .collect(),
         )
+    }
+
+    fn frames_of(&self, record: &control::Crash) -> Vec<Frame> {
+        let addresses = first(&record.frames, record.depth.try_into().unwrap_or(0)).iter().enumerate();
+        // A return address may belong to the next line, so it is moved back into its call.
+        addresses.map(|(depth, &address)| self.frame(address.wrapping_sub(u64::from(depth > 0)))).collect()
     }
 
     pub fn frame(&self, address: u64) -> Frame {
@@ -235,6 +295,12 @@ pub struct Diagnosis {
     pub hits: Vec<Hit>,
     /// The end of what it wrote to standard error.
     pub stderr: Vec<u8>,
+    /// Where it was at some moments after it had passed a limit.
+    pub stacks: Vec<Vec<Frame>>,
+    /// Whether a run with [`crate::Scrutiny::Heap`] could show a leak.
+    pub may_leak: bool,
+    /// Whether all this is of one of the earlier inputs, which ended the process.
+    pub has_ended_early: bool,
 }
 
 /// What a harness's own mutator made of a batch.

@@ -1,8 +1,14 @@
 //! Runs inputs through one fork server, and replaces the server when it dies.
 
+mod diagnosing;
+
+pub use diagnosing::Diagnose;
+
 use crate::{
-    Batch, Comparisons, Crash, Diagnosis, Executions, Mutants, Outcome, RunnerError, Stop, Target, Trace, TraceOptions,
-    Vocabulary, invoking,
+    Batch, Comparisons, Crash, Executions, Mutants, Outcome, RunnerError, Scrutiny, Stop, Target, Trace, TraceOptions,
+    Vocabulary,
+    history::History,
+    invoking,
     memory::{Memory, first, unpadded},
     scratch::Scratch,
     server::{Server, Silence},
@@ -84,11 +90,20 @@ pub struct Runner {
     single: Batch,
     /// By body, the time that the server has had.
     spent: [Duration; 3],
+    scrutiny: Scrutiny,
+    /// The runner with the other scrutiny, once that has been asked for.
+    twin: Option<Box<Runner>>,
+    history: History,
+    dodges_crashes: bool,
 }
 
 impl Runner {
     /// Starts the target. Call it on a thread that outlives the target's start-up.
     pub fn start(target: &Arc<Target>, stop: Stop) -> Result<Self, RunnerError> {
+        Self::start_with(target, stop, Scrutiny::Quick)
+    }
+
+    fn start_with(target: &Arc<Target>, stop: Stop, scrutiny: Scrutiny) -> Result<Self, RunnerError> {
         let mut runner = Self {
             target: target.clone(),
             stop,
@@ -105,6 +120,10 @@ impl Runner {
             wants_new_child: false,
             single: Batch::default(),
             spent: Default::default(),
+            scrutiny,
+            twin: None,
+            history: History::default(),
+            dodges_crashes: false,
         };
         runner.restart()?;
         Ok(runner)
@@ -113,7 +132,7 @@ impl Runner {
     fn restart(&mut self) -> Result<(), RunnerError> {
         self.memory.write(|shared| shared.announced.count = 0);
         self.scratch.reset();
-        let server = Server::start(&self.target, &self.memory, &self.scratch.input, &self.stop)?;
+        let server = Server::start(&self.target, &self.memory, &self.scratch.input, self.scrutiny, &self.stop)?;
         self.scratch.keep_contents();
         self.is_harness = server.greeting.is_harness != 0;
         self.has_custom_mutator = server.greeting.has_custom_mutator != 0;
@@ -332,15 +351,6 @@ impl Runner {
         Ok(Comparisons::read(self.memory.read(), executions.get(0), self.edge_limit()))
     }
 
-    /// Runs one input in the fast body of a process that has run no other.
-    pub fn diagnose(&mut self, input: &[u8], limits: &Limits) -> Result<Diagnosis, RunnerError> {
-        let executions = self.execute_one(input, Mode::FAST, RequestFlags::ISOLATE | RequestFlags::CAPTURE, limits)?;
-        let (execution, stderr) =
-            (executions.get(0), self.server.as_mut().map(|server| std::mem::take(&mut server.captured)));
-        let (outcome, hits) = (execution.outcome.clone(), execution.hits.to_vec());
-        Ok(Diagnosis { outcome, duration: execution.duration, hits, stderr: stderr.unwrap_or_default() })
-    }
-
     /// Runs one input in the traced body. The trace is good until this runner makes another.
     pub fn trace(&mut self, input: &[u8], options: &TraceOptions, limits: &Limits) -> Result<Trace, RunnerError> {
         loop {
@@ -389,6 +399,8 @@ impl Runner {
             (self.follows_invocation, RequestFlags::FOLLOW_INVOCATION),
             (limits.isolate, RequestFlags::ISOLATE),
             (std::mem::take(&mut self.wants_new_child), RequestFlags::RECYCLE),
+            (flags & RequestFlags::CAPTURE == 0 && self.history.calls_for_new_process(), RequestFlags::RECYCLE),
+            (self.dodges_crashes, RequestFlags::DODGE),
             (!self.target.takes_path(), RequestFlags::STDIN),
         ];
         Request {
@@ -429,7 +441,11 @@ impl Runner {
                 // The edges of a library that was only now placed were not counted.
                 Ok(_) if self.place_opened_libraries() && request.body != Body::Traced as u32 => self.undo_request(),
                 Ok(finished) => {
-                    return Ok(Executions::read(self.memory.read(), finished, self.edge_limit(), &self.target));
+                    let mut executions =
+                        Executions::read(self.memory.read(), finished, self.edge_limit(), &self.target);
+                    let first = self.history.next_number().saturating_sub(finished.into());
+                    executions.complete_crashes(first, self.server.as_ref().map_or(&[], |server| &server.captured));
+                    return Ok(executions);
                 }
                 Err(Silence::Stopped) => return Err(RunnerError::Stopped),
                 // Any input may have done it. The first runs alone, and the caller offers the rest again.
@@ -483,7 +499,15 @@ impl Runner {
             Ok(reply) if reply.finished == 0 => Err(RunnerError::system("give the target its input or a process")(
                 io::Error::from_raw_os_error(reply.error),
             )),
-            Ok(reply) => Ok(Ok(reply.finished.min(request.inputs))),
+            Ok(reply) => {
+                let finished = reply.finished.min(request.inputs);
+                let is_apart =
+                    request.flags & (RequestFlags::ISOLATE | RequestFlags::CAPTURE | RequestFlags::DODGE) != 0;
+                if self.is_harness && !is_apart && request.mutant_bytes == 0 && request.body != Body::Traced as u32 {
+                    self.history.push(batch, finished as usize);
+                }
+                Ok(Ok(finished))
+            }
             Err(silence) => {
                 self.server = None;
                 Ok(Err(silence))

@@ -1,6 +1,6 @@
 //! One fork server's process: starting it, talking to it, and ending it.
 
-use crate::{RunnerError, Stop, Target, confinement, memory::Memory, signal_name};
+use crate::{RunnerError, Scrutiny, Stop, Target, confinement, memory::Memory, signal_name};
 use std::{
     io::{self, PipeReader, Read},
     os::{
@@ -8,7 +8,7 @@ use std::{
         unix::process::{CommandExt, ExitStatusExt},
     },
     path::Path,
-    process::{Child, Command, Stdio},
+    process::{Child, Stdio},
     time::{Duration, Instant},
 };
 use unmaze_abi::control::{CAPTURE_FD, Greeting, MEMORY_FD, Reply, Request, SERVE_VARIABLE, SOCKET_FD};
@@ -50,7 +50,7 @@ fn socket_pair() -> io::Result<[OwnedFd; 2]> {
 }
 
 /// Runs between `fork` and `exec`, so it calls only what is safe there.
-fn set_up_child(descriptors: [(i32, i32); 3]) -> io::Result<()> {
+pub(crate) fn set_up_child<const N: usize>(descriptors: [(i32, i32); N]) -> io::Result<()> {
     const ABOVE_OURS: i32 = CAPTURE_FD + 16;
     // A `core_pattern` that is a pipe ignores this limit unless it is exactly 1, which fits no file either.
     let [none, too_small] = [0, 1].map(|bytes| libc::rlimit { rlim_cur: bytes, rlim_max: bytes });
@@ -73,10 +73,29 @@ fn set_up_child(descriptors: [(i32, i32); 3]) -> io::Result<()> {
     Ok(())
 }
 
+/// Adds what a pipe holds to `captured`, of which only the end is kept. Returns whether the pipe is still open.
+pub(crate) fn drain(pipe: &mut PipeReader, captured: &mut Vec<u8>) -> bool {
+    let mut buffer = vec![0; CAPTURE_BYTES];
+    let length = match pipe.read(&mut buffer) {
+        Ok(0) => return false,
+        Ok(length) => length,
+        Err(_) => 0,
+    };
+    captured.extend_from_slice(&buffer[..length]);
+    captured.drain(..captured.len().saturating_sub(CAPTURE_BYTES));
+    true
+}
+
 impl Server {
     /// Starts the target and waits until it is ready.
-    pub fn start(target: &Target, memory: &Memory, input: &Path, stop: &Stop) -> Result<Self, RunnerError> {
-        let mut server = Self::spawn(target, memory, input, false)?;
+    pub fn start(
+        target: &Target,
+        memory: &Memory,
+        input: &Path,
+        scrutiny: Scrutiny,
+        stop: &Stop,
+    ) -> Result<Self, RunnerError> {
+        let mut server = Self::spawn(target, memory, input, scrutiny, false)?;
         let program = target.program().to_owned();
         match server.receive::<Greeting>(STARTUP_LIMIT, stop) {
             Ok(greeting) if greeting.version == unmaze_abi::VERSION => {
@@ -89,7 +108,7 @@ impl Server {
             Err(Silence::Dead) => {
                 let how = server.how_it_ended();
                 // Once more, to hear what it says.
-                let mut again = Self::spawn(target, memory, input, true)?;
+                let mut again = Self::spawn(target, memory, input, scrutiny, true)?;
                 _ = again.receive::<Greeting>(Duration::from_secs(3), stop);
                 let text = String::from_utf8_lossy(&again.captured).into_owned();
                 let lines: Vec<&str> = text.lines().collect();
@@ -102,7 +121,13 @@ impl Server {
         }
     }
 
-    fn spawn(target: &Target, memory: &Memory, input: &Path, hears_startup: bool) -> Result<Self, RunnerError> {
+    fn spawn(
+        target: &Target,
+        memory: &Memory,
+        input: &Path,
+        scrutiny: Scrutiny,
+        hears_startup: bool,
+    ) -> Result<Self, RunnerError> {
         let failed = || RunnerError::system("make a channel to the target");
         let [socket, far_socket] = socket_pair().map_err(failed())?;
         let (capture, far_capture) = io::pipe().map_err(failed())?;
@@ -114,8 +139,8 @@ impl Server {
             (memory.descriptor(), MEMORY_FD),
             (far_capture.as_raw_fd(), CAPTURE_FD),
         ];
-        let mut command = Command::new(target.program());
-        command.args(target.arguments_for(input)).envs(target.environment());
+        let mut command = target.command(scrutiny);
+        command.args(target.arguments_for(input));
         command
             .env(&*SERVE_VARIABLE.to_string_lossy(), input)
             .stdin(Stdio::null())
@@ -156,7 +181,7 @@ impl Server {
         loop {
             // SAFETY: the pointer and the count are those of `watched`.
             let ready = unsafe { libc::poll(watched.as_mut_ptr(), 2, POLL_MILLIS) };
-            if ready > 0 && watched[1].revents != 0 && !self.drain_capture() {
+            if ready > 0 && watched[1].revents != 0 && !drain(&mut self.capture, &mut self.captured) {
                 watched[1].fd = -1;
             }
             if ready > 0 && watched[0].revents != 0 {
@@ -177,19 +202,6 @@ impl Server {
                 return Err(Silence::Late);
             }
         }
-    }
-
-    /// Takes what the pipe holds. Returns whether it is still open.
-    fn drain_capture(&mut self) -> bool {
-        let mut buffer = vec![0; CAPTURE_BYTES];
-        let length = match self.capture.read(&mut buffer) {
-            Ok(0) => return false,
-            Ok(length) => length,
-            Err(_) => 0,
-        };
-        self.captured.extend_from_slice(&buffer[..length]);
-        self.captured.drain(..self.captured.len().saturating_sub(CAPTURE_BYTES));
-        true
     }
 
     fn how_it_ended(&mut self) -> String {

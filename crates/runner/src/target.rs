@@ -1,31 +1,28 @@
 //! The program under test, and the edge indices that all its runners share.
 
-use crate::RunnerError;
+use crate::{RunnerError, Scrutiny, private_copy::PrivateCopy, sanitizers};
 use std::{
     env,
     ffi::{OsStr, OsString},
-    os::unix::ffi::{OsStrExt, OsStringExt},
+    io,
+    os::unix::{
+        ffi::{OsStrExt, OsStringExt},
+        process::CommandExt,
+    },
     path::{Path, PathBuf},
+    process::Command,
     sync::{
-        Mutex,
-        atomic::{AtomicBool, Ordering::Relaxed},
+        Mutex, OnceLock,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
 };
-use unmaze_abi::control::{MAX_EDGES, MAX_MODULES, PAGE_BYTES};
+use unmaze_abi::{
+    control::{MAX_EDGES, MAX_MODULES, PAGE_BYTES},
+    invocation::INPUT_PATH,
+};
+use unmaze_case::{Invocation, Place};
 
 const PLACEHOLDER: &[u8] = b"@@";
-
-/// Options that a sanitizer needs to serve us, and those that the user's own may override.
-/// Later options win.
-const SANITIZER_OPTIONS: [(&str, &str, &str); 3] = [
-    (
-        "ASAN_OPTIONS",
-        "detect_leaks=0:allocator_may_return_null=1:malloc_context_size=0:detect_odr_violation=0",
-        "abort_on_error=1",
-    ),
-    ("UBSAN_OPTIONS", "halt_on_error=1:report_error_type=1", "abort_on_error=1"),
-    ("MSAN_OPTIONS", "halt_on_error=1:allocator_may_return_null=1", "abort_on_error=1"),
-];
 
 /// An instrumented ELF object, with its range of edges.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,6 +39,9 @@ pub struct Target {
     arguments: Vec<OsString>,
     modules: Mutex<Vec<Module>>,
     is_confined: AtomicBool,
+    /// 0 for no limit.
+    largest_allocation: AtomicU64,
+    copy: OnceLock<PrivateCopy>,
 }
 
 impl Target {
@@ -56,7 +56,14 @@ impl Target {
         let program = found
             .and_then(|path| std::path::absolute(path).ok())
             .ok_or_else(|| RunnerError::NotFound(program.to_owned()))?;
-        Ok(Self { program, arguments: arguments.to_vec(), modules: Mutex::default(), is_confined: false.into() })
+        Ok(Self {
+            program,
+            arguments: arguments.to_vec(),
+            modules: Mutex::default(),
+            is_confined: false.into(),
+            largest_allocation: 0.into(),
+            copy: OnceLock::new(),
+        })
     }
 
     /// Has it run with no TCP, and able to write only to a scratch folder, which `TMPDIR` names.
@@ -111,16 +118,85 @@ impl Target {
         self.arguments.iter().map(fill).collect()
     }
 
+    /// The arguments for a run with no server. A harness is given its inputs as files.
+    pub fn arguments_alone(
+        &self,
+        earlier: &[PathBuf],
+        input: &Path,
+        invocation: &Invocation,
+        is_harness: bool,
+    ) -> Vec<OsString> {
+        let word = |text| if text == INPUT_PATH { input.into() } else { OsStr::from_bytes(text).to_owned() };
+        let varied = |place| invocation.texts_at(place).map(word);
+        let mut arguments: Vec<_> = varied(Place::Before).chain(self.arguments_for(input)).collect();
+        arguments.extend(varied(Place::After));
+        if is_harness {
+            arguments.retain(|argument| argument != input);
+            arguments.extend(earlier.iter().map(Into::into).chain([input.into()]));
+        }
+        arguments
+    }
+
+    /// Has a sanitizer report each allocation of more than this, in the processes that start from now on.
+    pub fn limit_allocations(&self, bytes: u64) {
+        self.largest_allocation.store(bytes, Relaxed);
+    }
+
+    /// Has copies run in place of the program, and of those of its libraries that `is_wanted` chooses.
+    /// Give none for a static program. Call it before any runner starts.
+    pub fn run_private_copy(&self, is_wanted: Option<fn(&Path) -> bool>) -> io::Result<()> {
+        PrivateCopy::of(&self.program, is_wanted).map(|copy| _ = self.copy.set(copy))
+    }
+
+    /// The file that runs: the program, or its private copy.
+    pub fn image(&self) -> &Path {
+        self.copy.get().map_or(&self.program, |copy| &copy.executable)
+    }
+
+    /// The user's file that an ELF object is, or is a copy of.
+    pub fn original_of<'a>(&'a self, object: &'a Path) -> &'a Path {
+        self.copy.get().map_or(object, |copy| copy.original_of(object))
+    }
+
+    /// The ELF object that a sanitizer's report means by a name.
+    pub fn object_in_report<'a>(&'a self, name: &'a str) -> &'a Path {
+        // The kernel says this of a file with no name, or of one that has been replaced.
+        if name.ends_with(" (deleted)") { self.image() } else { Path::new(name) }
+    }
+
+    /// False if the user's options switch LeakSanitizer off.
+    pub fn detects_leaks(&self) -> bool {
+        sanitizers::detects_leaks(|name| self.given(name))
+    }
+
+    /// The user's value of a variable.
+    fn given(&self, name: &str) -> OsString {
+        env::var_os(name).unwrap_or_default()
+    }
+
+    /// The program with its environment, but no arguments yet.
+    pub(crate) fn command(&self, scrutiny: Scrutiny) -> Command {
+        // A sanitizer's symbolizer cannot open a file that has no name.
+        let needs_name = sanitizers::needs_names(scrutiny, |name| self.given(name));
+        let copy = self.copy.get().filter(|copy| !(needs_name && copy.is_current(&self.program)));
+        let mut command = Command::new(copy.map_or(&self.program, |copy| &copy.executable));
+        command.arg0(&self.program).envs(self.environment(scrutiny));
+        command.envs(self.copy.get().and_then(|copy| copy.search_path.clone()));
+        command
+    }
+
+    /// The same as [`Self::environment`], but with reports for people to read.
+    pub fn environment_for_debugger(&self) -> Vec<(&'static str, OsString)> {
+        let mut variables = self.environment(Scrutiny::Quick);
+        let options = variables.iter_mut().filter(|(name, _)| name.ends_with("SAN_OPTIONS"));
+        options.for_each(|(_, options)| options.push(":symbolize=1:malloc_context_size=30:stack_trace_format=DEFAULT"));
+        variables
+    }
+
     /// The variables that the target gets beside our own environment.
-    pub fn environment(&self) -> Vec<(&'static str, OsString)> {
-        let merged = SANITIZER_OPTIONS.map(|(name, defaults, required)| {
-            // We name the frames ourselves, and only once for each finding.
-            let mut options = OsString::from(format!("symbolize=0:{defaults}:"));
-            options.push(env::var_os(name).unwrap_or_default());
-            options.push(format!(":{required}"));
-            (name, options)
-        });
-        let mut variables = merged.to_vec();
+    pub fn environment(&self, scrutiny: Scrutiny) -> Vec<(&'static str, OsString)> {
+        let largest_allocation = Some(self.largest_allocation.load(Relaxed)).filter(|&bytes| bytes > 0);
+        let mut variables = sanitizers::options(scrutiny, largest_allocation, |name| self.given(name));
         // Otherwise each child would bind the same symbols again.
         if env::var_os("LD_BIND_LAZY").is_none() {
             variables.push(("LD_BIND_NOW", "1".into()));
@@ -135,7 +211,7 @@ impl Target {
 
     /// The file that the target's loader calls `loaded_as`.
     pub(crate) fn object_path(&self, loaded_as: &[u8]) -> PathBuf {
-        if loaded_as.is_empty() { self.program.clone() } else { OsStr::from_bytes(loaded_as).into() }
+        if loaded_as.is_empty() { self.image().into() } else { OsStr::from_bytes(loaded_as).into() }
     }
 
     /// Gives a module its edges, unless it has them. A name that is no file was scribbled.

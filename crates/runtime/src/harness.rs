@@ -1,6 +1,6 @@
 //! The libFuzzer interface: starts a harness, and runs files through it when there is no host.
 
-use crate::{kernel, server, sys};
+use crate::{kernel, sanitizers, server, sys};
 use core::ffi::{CStr, c_char, c_int};
 
 pub type TestOne = unsafe extern "C" fn(*const u8, usize) -> c_int;
@@ -15,7 +15,8 @@ pub fn run_one(test_one: TestOne, input: &[u8], prepare: impl FnOnce(*const u8))
         c!(libc::abort());
     }
     c!(libc::memcpy(copy.cast(), input.as_ptr().cast(), input.len()));
-    prepare(copy);
+    sanitizers::mark_initialised(copy, input.len());
+    sanitizers::unchecked(|| prepare(copy));
     let verdict = c!(test_one(copy, input.len()));
     c!(libc::free(copy.cast()));
     verdict != -1
@@ -28,7 +29,7 @@ extern "C" fn __unmaze_run_driver(count: &mut c_int, arguments: &mut *mut *mut c
     if let Some(initialize) = unsafe { core::mem::transmute::<*const (), Option<Initialize>>(initialize) } {
         c!(initialize(count, arguments));
     }
-    server::serve(Some(test_one));
+    sanitizers::unchecked(|| server::serve(Some(test_one)));
 
     // SAFETY: these are `main`'s arguments.
     let words = (1..*count as usize).map(|index| unsafe { CStr::from_ptr(*arguments.add(index)) });
@@ -39,7 +40,7 @@ extern "C" fn __unmaze_run_driver(count: &mut c_int, arguments: &mut *mut *mut c
         ));
         return 2;
     }
-    c_int::from(!paths.all(|path| run_path(test_one, path)))
+    c_int::from(!sanitizers::unchecked(|| paths.all(|path| run_path(test_one, path))))
 }
 
 /// Runs a file, or each file under a folder. Returns whether all could be read.
@@ -82,7 +83,7 @@ fn run_file(test_one: TestOne, path: &CStr) -> bool {
     }
     c!(kernel::close(file));
     if outcome == 0 {
-        run_one(test_one, c!(core::slice::from_raw_parts(buffer, length)), |_| {});
+        sanitizers::checked(|| run_one(test_one, c!(core::slice::from_raw_parts(buffer, length)), |_| {}));
     }
     c!(libc::free(buffer.cast()));
     outcome == 0

@@ -75,7 +75,7 @@ fn name_of(variable: &[u8]) -> &[u8] {
 }
 
 /// The items of a list that a null pointer ends.
-fn items(list: *const Text) -> impl Iterator<Item = Text> {
+pub fn items(list: *const Text) -> impl Iterator<Item = Text> {
     // SAFETY: the list is read no further than its end.
     (0..).map_while(move |index| (!list.is_null()).then(|| unsafe { *list.add(index) }).filter(|item| !item.is_null()))
 }

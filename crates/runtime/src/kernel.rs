@@ -72,6 +72,7 @@ system_calls! {
     SYS_prctl: fn prctl(option: c_int, value: c_int) -> c_int;
     SYS_getrusage: fn getrusage(whose: c_int, usage: *mut rusage) -> c_int;
     SYS_clock_gettime: fn slow_clock(clock: c_int, time: *mut timespec) -> c_int;
+    SYS_nanosleep: fn nanosleep(time: *const timespec, left: *mut timespec) -> c_int;
     SYS_exit_group: fn exit_group(status: c_int) -> c_int;
 }
 

@@ -15,6 +15,7 @@ mod kernel;
 mod models;
 mod modules;
 mod probe;
+mod sanitizers;
 mod server;
 mod shared;
 mod trace;
@@ -36,7 +37,7 @@ static SERVE_MAIN: extern "C" fn(c_int, *const *const c_char) = serve_main;
 extern "C" fn serve_main(_count: c_int, arguments: *const *const c_char) {
     if weak_symbol!("__unmaze_is_harness").is_null() {
         let input_path = invocation::input_path();
-        server::serve(None);
+        sanitizers::unchecked(|| server::serve(None));
         invocation::enter(arguments, input_path);
     }
 }

@@ -20,13 +20,13 @@ macro_rules! c {
 
 /// The address of a symbol that the program may not have, or null.
 macro_rules! weak_symbol {
-    ($name:literal) => {{
+    ($($name:literal),+) => {{
         let address: *const ();
         // SAFETY: it only reads the symbol's entry in the global offset table.
         unsafe {
             core::arch::asm!(
-                concat!(".weak ", $name),
-                concat!("mov {}, qword ptr [rip + ", $name, "@GOTPCREL]"),
+                concat!(".weak ", $($name),+),
+                concat!("mov {}, qword ptr [rip + ", $($name),+, "@GOTPCREL]"),
                 out(reg) address,
                 options(nostack, readonly, pure, preserves_flags),
             );
@@ -91,11 +91,11 @@ pub fn errno() -> c_int {
     c!(*libc::__errno_location())
 }
 
-/// Runs `action` without the program seeing a change of `errno`.
+/// Runs `action` without the program seeing a change of `errno`, or MemorySanitizer taking it for the program's.
 #[inline]
 pub fn keeping_errno<R>(action: impl FnOnce() -> R) -> R {
     let before = errno();
-    let result = action();
+    let result = crate::sanitizers::unchecked(action);
     c!(*libc::__errno_location() = before);
     result
 }

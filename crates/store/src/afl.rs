@@ -30,6 +30,7 @@ pub(crate) fn stats(status: &Status, executions_per_second: f64) -> String {
         ("pending_favs", "0".into()),
         ("pending_total", "0".into()),
         ("bitmap_cvg", coverage(status)),
+        ("stability", format!("{:.2}%", 100.0 * figures.stability.unwrap_or(1.0))),
         ("saved_crashes", findings(status, false).count().to_string()),
         ("saved_hangs", findings(status, true).count().to_string()),
         ("last_find", epoch(status.last_admission_seconds).to_string()),

@@ -48,6 +48,8 @@ pub(crate) mod fact {
     pub const BLOCKERS: &str = "blockers";
     pub const SUBJECT: &str = "subject";
     pub const BUILD: &str = "build";
+    /// The id of a finding follows it.
+    pub const EVIDENCE: &str = "evidence:";
     pub const SESSION: &str = "session";
     pub const TELEMETRY: &str = "telemetry";
 }
@@ -165,6 +167,7 @@ impl Database {
     pub fn save_finding(&self, finding: &Finding, file: &str) -> Result<(), StoreError> {
         let Finding { id, kind, state, summary, stack, signal, output, technique, parent, seconds, signature, .. } =
             finding;
+        self.set_fact(&format!("{}{id}", fact::EVIDENCE), &finding.evidence)?;
         self.with(|sql| {
             let (state, stack) = (state.name(), to_json(stack)?);
             let row =
@@ -174,6 +177,7 @@ impl Database {
     }
 
     pub fn delete_finding(&self, id: &str) -> Result<(), StoreError> {
+        self.with(|sql| sql.execute("DELETE FROM facts WHERE name = ? || ?", [fact::EVIDENCE, id]))?;
         self.with(|sql| sql.execute("DELETE FROM findings WHERE id = ?", [id]).map(drop))
     }
 
@@ -188,7 +192,8 @@ impl Database {
     pub fn status(&self, root: &Path) -> Result<Status, StoreError> {
         const INPUTS: &str = "SELECT count(*), coalesce(max(millis), 0) FROM inputs";
         const FINDINGS: &str = "SELECT id, kind, state, summary, file, stack, signal, output, technique, parent, \
-                                seconds, signature FROM findings ORDER BY seconds, id";
+                                seconds, signature, coalesce(json, '{}') FROM findings \
+                                LEFT JOIN facts ON name = ? || id ORDER BY seconds, id";
         const CURVE: &str = "SELECT seconds, executions, edges, corpus FROM samples ORDER BY seconds";
         let (corpus, last_millis): (u32, i64) = self.with(|sql| sql.query_row(INPUTS, [], |row| row.try_into()))?;
         Ok(Status {
@@ -198,7 +203,8 @@ impl Database {
             session: self.fact(fact::SESSION)?.unwrap_or_default(),
             telemetry: self.fact(fact::TELEMETRY)?.unwrap_or_default(),
             blockers: self.fact(fact::BLOCKERS)?.unwrap_or_default(),
-            findings: self.with(|sql| sql.prepare(FINDINGS)?.query_map([], |row| finding(row, root))?.collect())?,
+            findings: self
+                .with(|sql| sql.prepare(FINDINGS)?.query_map([fact::EVIDENCE], |row| finding(row, root))?.collect())?,
             curve: self.with(|sql| sql.prepare(CURVE)?.query_map([], sample)?.collect())?,
         })
     }
@@ -239,6 +245,7 @@ fn finding(row: &Row, root: &Path) -> rusqlite::Result<Finding> {
         parent: row.get(9)?,
         seconds: row.get(10)?,
         signature: row.get(11)?,
+        evidence: json(row, 12)?,
     })
 }
 

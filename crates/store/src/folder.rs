@@ -9,7 +9,7 @@ use std::{
     thread,
     time::Duration,
 };
-use unmaze_case::{Invocation, side_file};
+use unmaze_case::{Invocation, earlier, side_file};
 
 pub(crate) const QUEUE: &str = "queue";
 pub(crate) const CRASHES: &str = "crashes";
@@ -77,6 +77,12 @@ impl Folder {
         let path = self.path(name);
         side_file::write(&path, invocation).map_err(|cause| StoreError::writing(&side_file::path_for(&path), cause))?;
         self.write(name, bytes)
+    }
+
+    /// Writes the inputs that must run before the one that is about to get this name.
+    pub fn write_earlier(&self, name: &str, inputs: &[Vec<u8>]) -> Result<(), StoreError> {
+        let path = self.path(name);
+        earlier::write(&path, inputs).map_err(|cause| StoreError::writing(&earlier::folder_for(&path), cause))
     }
 
     /// The names of the visible files in one of its folders, sorted.

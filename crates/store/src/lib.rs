@@ -6,6 +6,7 @@
 mod afl;
 mod database;
 mod error;
+mod evidence;
 mod folder;
 mod learning;
 mod names;
@@ -16,6 +17,7 @@ mod store;
 mod survey;
 
 pub use error::StoreError;
+pub use evidence::{Evidence, Rate, Severity, VaryingLine};
 pub use folder::is_instance;
 pub use learning::{MAX_DECISION_BYTES, decisions_file, prior_file};
 pub use queries::{

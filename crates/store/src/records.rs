@@ -1,7 +1,7 @@
 //! What is stored about inputs, findings and the campaign. [`Status`] is also what `--json` prints.
 
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, fmt, time::Duration};
 use unmaze_case::Invocation;
 
 /// The number of a file in `queue/`.
@@ -26,10 +26,12 @@ pub enum FindingState {
     /// It repeats in a fresh process.
     #[default]
     Open,
-    /// It was seen, but did not repeat in a fresh process.
+    /// It was seen, but does not repeat every time.
     Flaky,
-    /// The program was rebuilt, and now ends well on the input.
+    /// The program was rebuilt, and the input no longer shows it.
     Fixed,
+    /// It was fixed, and repeats again.
+    Regressed,
 }
 
 impl FindingState {
@@ -38,11 +40,17 @@ impl FindingState {
             Self::Open => "open",
             Self::Flaky => "flaky",
             Self::Fixed => "fixed",
+            Self::Regressed => "regressed",
         }
     }
 
+    /// Whether it shows each time that its input runs.
+    pub fn repeats(self) -> bool {
+        matches!(self, Self::Open | Self::Regressed)
+    }
+
     pub(crate) fn named(name: &str) -> Option<Self> {
-        [Self::Open, Self::Flaky, Self::Fixed].into_iter().find(|state| state.name() == name)
+        [Self::Open, Self::Flaky, Self::Fixed, Self::Regressed].into_iter().find(|state| state.name() == name)
     }
 }
 
@@ -58,12 +66,24 @@ pub struct StackFrame {
     pub in_project: bool,
 }
 
+impl fmt::Display for StackFrame {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self { function, file, line, column, .. } = self;
+        match (line, column) {
+            (0, _) if file.is_empty() => write!(out, "{function}"),
+            (0, _) => write!(out, "{function} ({file})"),
+            (_, 0) => write!(out, "{function} at {file}:{line}"),
+            _ => write!(out, "{function} at {file}:{line}:{column}"),
+        }
+    }
+}
+
 /// A group of faults that look alike, and the input that first showed one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Finding {
     /// It never changes once it is given.
     pub id: String,
-    /// `crash`, `sanitizer`, `oom` or `timeout`.
+    /// One of [`Self::KINDS`].
     pub kind: String,
     pub state: FindingState,
     /// What happened, in a few words: `SIGSEGV`, `heap-buffer-overflow`.
@@ -82,16 +102,34 @@ pub struct Finding {
     pub parent: Option<u32>,
     /// How long the campaign had run.
     pub seconds: f64,
+    #[serde(flatten)]
+    pub evidence: crate::Evidence,
     /// What tells this group from others. It holds lines, so it is valid for one build only.
     #[serde(skip)]
     pub signature: String,
 }
 
 impl Finding {
+    pub const CRASH: &str = "crash";
+    pub const SANITIZER: &str = "sanitizer";
+    pub const LEAK: &str = "leak";
+    pub const OOM: &str = "oom";
     pub const TIMEOUT: &str = "timeout";
+    pub const SLOW: &str = "slow";
+    pub const KINDS: [&str; 6] = [Self::CRASH, Self::SANITIZER, Self::LEAK, Self::OOM, Self::TIMEOUT, Self::SLOW];
+
+    /// How long an input must take to be slow, given the limit on one execution.
+    pub fn slow_time(timeout: Duration) -> Duration {
+        (timeout / 2).max(Duration::from_millis(100))
+    }
+
+    /// The id without the number that sets it apart within one campaign.
+    pub fn base_id(&self) -> &str {
+        self.id.split('-').next().unwrap_or_default()
+    }
 
     pub fn is_hang(&self) -> bool {
-        self.kind == Self::TIMEOUT
+        self.kind == Self::TIMEOUT || self.kind == Self::SLOW
     }
 
     /// Whether it gives the campaign exit status 1.
@@ -134,6 +172,10 @@ pub struct Telemetry {
     pub total_edges: u64,
     /// The edges that are ignored for now, because they vary between runs of one input.
     pub varying_edges: u64,
+    /// The part of the edges that were seen since the last start that have never varied, and the lines of the others.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stability: Option<f64>,
+    pub varying_lines: Vec<crate::VaryingLine>,
     /// The longest chain from a seed to its descendants.
     pub depth: u64,
     pub techniques: BTreeMap<String, TechniqueCounts>,

@@ -1,7 +1,7 @@
 //! The writer of a campaign's folder, and the way to read its status.
 
 use crate::{
-    Attempts, Finding, InputId, InputRecord, Session, StableEdge, Status, StoreError, SurveyNews, Telemetry, afl,
+    Attempts, Finding, InputId, InputRecord, Rate, Session, StableEdge, Status, StoreError, SurveyNews, Telemetry, afl,
     database::{self, Database, InputRow, fact},
     folder::{self, CRASHES, Folder, HANGS, QUEUE},
     learning, names,
@@ -154,16 +154,26 @@ impl Store {
                 let numbers = self.folder.list(folder)?.into_iter().filter_map(|name| names::parse(&name));
                 let number = numbers.map(|record| record.id.0 + 1).max().unwrap_or(0);
                 let file = format!("{folder}/{}", names::of_finding(number, &finding));
+                self.write(|store| store.folder.write_earlier(&file, &finding.evidence.earlier))?;
                 self.write(|store| store.folder.write_case(&file, bytes, &finding.invocation))?;
                 file
             }
         };
         self.write(|store| store.database.save_finding(&finding, &file))?;
-        finding.input = root + &file;
+        (finding.input, finding.evidence.earlier) = (root + &file, Vec::new());
         let findings = &mut self.status.findings;
         let index = findings.iter().position(|known| known.id == finding.id).unwrap_or(findings.len());
         findings.splice(index..findings.len().min(index + 1), [finding]);
         Ok(&findings[index])
+    }
+
+    /// Changes how often a stored finding shows.
+    pub fn set_rate(&mut self, id: &str, rate: Option<Rate>) -> Result<(), StoreError> {
+        let Some(mut finding) = self.status.findings.iter().find(|known| known.id == id).cloned() else {
+            return Ok(());
+        };
+        finding.evidence.rate = rate;
+        self.save_finding(finding, &[]).map(drop)
     }
 
     /// Brings the database and the status files up to date.

@@ -70,8 +70,8 @@ pub struct Idle {
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct FailOn {
-    /// The kinds of finding that give exit status 1 [default: all but timeout]
-    #[arg(long, value_name = "KIND,..", value_delimiter = ',', value_parser = ["crash", "sanitizer", "oom", "timeout"])]
+    /// The kinds of finding that give exit status 1 [default: all but timeout and slow]
+    #[arg(long, value_name = "KIND,..", value_delimiter = ',', value_parser = Finding::KINDS)]
     fail_on: Vec<String>,
 }
 

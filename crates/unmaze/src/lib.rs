@@ -8,6 +8,7 @@ pub mod terminal;
 
 mod commands;
 mod compile;
+mod debugger;
 pub mod flags;
 mod inspection;
 mod live;

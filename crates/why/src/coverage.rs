@@ -7,7 +7,7 @@ use unmaze_abi::control::Hit;
 use unmaze_campaign::blockers::stable_edges;
 use unmaze_program::{EdgeIndex, Program};
 use unmaze_runner::{Batch, Limits, Report, Stop};
-use unmaze_store::{Attempts, FindingState, InputId};
+use unmaze_store::{Attempts, InputId};
 
 #[derive(Default)]
 pub(crate) struct Coverage {
@@ -97,7 +97,7 @@ impl Coverage {
     /// The corpus has no input that crashes, but the code on the way to a crash has run all the same.
     fn run_findings(&mut self, request: &Request, lab: &mut Lab) -> Result<(), WhyError> {
         let (end, mut done) = (share_of_time(request, 3), 0);
-        let crashes = request.status.findings.iter().filter(|it| it.state == FindingState::Open && !it.is_hang());
+        let crashes = request.status.findings.iter().filter(|it| it.state.repeats() && !it.is_hang());
         for path in crashes.clone().take_while(|_| !end.is_raised()).map(|it| Path::new(&it.input)) {
             if let Some(input) = lab.load(path) {
                 let Some(run) = unless_stopped(lab.runner.diagnose(&input, &lab.limits))? else { break };

@@ -61,6 +61,8 @@ struct Tracer<'a> {
 /// Returns the regions that it merged, by the first counter of their sites.
 pub fn instrument(runtime: &Runtime, bodies: &Bodies, copies: &Copies) -> Vec<(u32, Merged)> {
     let (module, function) = (runtime.module, copies.traced);
+    let own: Option<FxHashSet<Value>> =
+        function.has_attribute("sanitize_memory").then(|| function.instructions().into_iter().collect());
     let merges = merging::merge(runtime, copies, &reverse_postorder(function));
     if function.instructions().len() > MOST_OPTIMISED_INSTRUCTIONS {
         ["optsize", "minsize", "optdebug", "optforfuzzing"].iter().for_each(|name| function.remove_attribute(name));
@@ -99,6 +101,11 @@ pub fn instrument(runtime: &Runtime, bodies: &Bodies, copies: &Copies) -> Vec<(u
     }
     tracer.fill_label_phis(&phis);
     tracer.remove_unused_exits();
+    // A label may depend on a value that is not initialised, and that the program itself never looks at.
+    if let Some(own) = own {
+        let is_added = |value: &Value| !own.contains(value) && !value.is(Opcode::LLVMPHI);
+        function.instructions().into_iter().filter(is_added).for_each(|added| module.mark(added, "nosanitize", &[]));
+    }
     tracer.merges.listed
 }
 

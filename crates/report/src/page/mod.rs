@@ -157,6 +157,7 @@ impl Page<'_> {
         writeln!(out, "<article class=\"finding {state}\"><h3>{}</h3><dl>", Text(&title))?;
         let (kind, id, technique) = (Text(&finding.kind), Text(&finding.id), Text(&finding.technique));
         writeln!(out, "<dt>state<dd>{state} {kind} {id}, found by {technique} after {}", time(finding.seconds))?;
+        crate::finding::remarks(finding).iter().try_for_each(|remark| writeln!(out, "<dd>{}", Text(remark)))?;
         write!(out, "<dt>stack<dd><ol start=0>")?;
         for frame in finding.stack.iter().take(SHOWN_FRAMES) {
             let (class, place) =

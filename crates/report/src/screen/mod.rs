@@ -132,7 +132,9 @@ fn heading(status: &Status, columns: u16) -> Vec<Line<'static>> {
         vec![format!("{} runs/s", count(recent_speed(status) as u64)).bold()],
         vec![findings],
     ];
-    for (index, item) in items.into_iter().enumerate() {
+    let unstable = figures.stability.filter(|&part| part < 1.0);
+    let unstable = unstable.map(|part| vec![format!("{:.1}% stable", (part * 1000.0).floor() / 10.0).yellow()]);
+    for (index, item) in items.into_iter().chain(unstable).enumerate() {
         let width = item.iter().map(Span::width).sum::<usize>() + 3;
         match lines.last_mut().filter(|line| index > 0 && line.width() + width <= columns.into()) {
             Some(line) => line.spans.extend([Span::raw("   ")].into_iter().chain(item)),

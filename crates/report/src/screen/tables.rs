@@ -148,7 +148,7 @@ pub fn findings(status: &Status) -> Option<Listing> {
     findings.sort_by_key(|finding| finding.state == FindingState::Fixed);
     let rows = findings.into_iter().map(|finding| {
         let style = match finding.state {
-            FindingState::Open if !finding.is_hang() => Style::new().red(),
+            FindingState::Open | FindingState::Regressed if !finding.is_hang() => Style::new().red(),
             FindingState::Fixed => FAINT,
             _ => Style::new().yellow(),
         };

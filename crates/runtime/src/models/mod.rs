@@ -14,7 +14,8 @@ macro_rules! model {
             let (function, return_address) = ($call.function, $crate::trace::thread::return_address());
             let $real = |$($argument: $ty),*| -> $result {
                 // SAFETY: the program made this very call, with this signature.
-                let result = unsafe { core::mem::transmute::<usize, unsafe extern "C" fn($($ty),*) -> $result>(function)($($argument),*) };
+                let call = || unsafe { core::mem::transmute::<usize, unsafe extern "C" fn($($ty),*) -> $result>(function)($($argument),*) };
+                let result = $crate::sanitizers::checked(call);
                 // The function may have called back into the program.
                 $crate::trace::thread::set_return_address(return_address);
                 result

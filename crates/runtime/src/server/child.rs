@@ -1,9 +1,9 @@
 //! What a child of the server does: one run of `main`, or batch after batch of a harness.
 
-use super::{body_of, custom, input_of, may_go_on, record};
+use super::{body_of, crash, custom, dodge, input_of, may_go_on, record};
 use crate::{
     harness::{self, TestOne},
-    kernel, modules, probe,
+    kernel, modules, probe, sanitizers,
     shared::{atomic, shared},
     sys::{self, ProcessWide},
     trace::{self, input::FileIdentity},
@@ -13,6 +13,8 @@ use unmaze_abi::{control::*, link::Body};
 
 /// Memory takes time to touch, so only an execution that took this long can have passed the limit.
 const NANOS_TO_FILL_MEMORY: u64 = 500_000;
+
+const DIAGNOSIS: u32 = RequestFlags::ISOLATE | RequestFlags::CAPTURE;
 
 /// Whether this process was forked by the harness, and not by the server.
 static IS_HARNESS_FORK: ProcessWide<bool> = ProcessWide::new(false);
@@ -24,6 +26,8 @@ static HAS_FORKED: ProcessWide<bool> = ProcessWide::new(false);
 pub fn detach(request: &Request) {
     if request.flags & RequestFlags::CAPTURE != 0 {
         c!(kernel::dup2(CAPTURE_FD, 2));
+    } else if sanitizers::send_reports() {
+        return [SOCKET_FD, INPUT_FD].into_iter().for_each(|descriptor| _ = c!(kernel::close(descriptor)));
     }
     if c!(kernel::close_range(SOCKET_FD, INPUT_FD)) != 0 {
         (SOCKET_FD..=INPUT_FD).for_each(|descriptor| _ = c!(kernel::close(descriptor)));
@@ -66,6 +70,7 @@ fn run_entries(test_one: TestOne, request: &Request, first: u32) -> bool {
     let body = body_of(request);
     let mut started = sys::now_nanos();
     let deadline = started.saturating_add(request.batch_micros.saturating_mul(1000));
+    let test_one = if request.flags & RequestFlags::DODGE != 0 { dodge::guard(test_one) } else { test_one };
     modules::set_body(body);
     for entry in first..request.inputs.min(MAX_BATCH_INPUTS as u32) {
         let input = input_of(entry);
@@ -78,7 +83,9 @@ fn run_entries(test_one: TestOne, request: &Request, first: u32) -> bool {
             }
         };
         let is_kept = if request.mutant_bytes == 0 {
-            harness::run_one(test_one, input, prepare)
+            let is_kept = sanitizers::checked(|| harness::run_one(test_one, input, prepare));
+            *crash::EARLIER_INPUTS.get() += 1;
+            is_kept
         } else {
             custom::mutate(request, entry)
         };
@@ -88,12 +95,17 @@ fn run_entries(test_one: TestOne, request: &Request, first: u32) -> bool {
         let now = sys::now_nanos();
         let is_bloated =
             now - started > NANOS_TO_FILL_MEMORY && body != Body::Traced && peak_bytes() > request.memory_bytes;
+        let signal = dodge::take_signal();
         let ending = match is_kept {
+            _ if signal.is_some() => Ending::Signalled,
             _ if is_bloated => Ending::OutOfMemory,
             true => Ending::Returned,
             false => Ending::Rejected,
         };
-        record(request, entry, ending, 0, now - started);
+        if request.flags & DIAGNOSIS == DIAGNOSIS {
+            sanitizers::check_leaks();
+        }
+        record(request, entry, ending, signal.unwrap_or(0), now - started);
         atomic(&mut shared().progress.current).store(entry + 1, Ordering::Release);
         let is_spent = is_bloated || *HAS_FORKED.get() && super::supervisor::has_children();
         if is_spent || !may_go_on(now, deadline) {

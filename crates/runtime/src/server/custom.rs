@@ -1,7 +1,7 @@
 //! Calls a harness's own mutator and cross-over, on the entries of a batch.
 
 use super::input_of;
-use crate::shared::shared;
+use crate::{sanitizers, shared::shared};
 use unmaze_abi::control::{MAX_BATCH_INPUTS, Request};
 
 type Mutator = unsafe extern "C" fn(*mut u8, usize, usize, u32) -> usize;
@@ -31,6 +31,9 @@ pub fn mutate(request: &Request, entry: u32) -> bool {
     let (input, other) = (input_of(entry), input_of((entry + 1) % request.inputs.max(1)));
     // On the heap, so that a sanitizer sees a mutator that writes past its room.
     let mutant: *mut u8 = c!(libc::malloc(room)).cast();
+    if !mutant.is_null() {
+        sanitizers::mark_initialised(mutant, room);
+    }
     let length = match functions() {
         _ if mutant.is_null() || input.len() > room => 0,
         (mutator, Some(cross)) if mutator.is_none() || entry.is_multiple_of(CROSSED_ONE_IN) => {

@@ -3,13 +3,14 @@
 mod child;
 mod crash;
 mod custom;
+mod dodge;
 mod input_file;
 mod supervisor;
 
 use crate::{
     coverage::{self, Reporting},
     harness::TestOne,
-    kernel, modules,
+    kernel, modules, sanitizers,
     shared::{self, atomic, shared},
     sys,
 };
@@ -55,6 +56,7 @@ pub fn serve(harness: Option<TestOne>) {
     }
     coverage::detect_processor();
     crash::install_handlers();
+    sanitizers::watch_heap();
     modules::announce();
     c!(libc::atexit(modules::publish_private_counters));
     let mut server = Server { harness, input_file, supervisor: Supervisor::new(), resting: None };
@@ -130,6 +132,7 @@ fn record(request: &Request, entry: u32, ending: Ending, detail: i32, nanos: u64
         nanos: nanos.try_into().unwrap_or(u32::MAX),
         hits_end: coverage::collect(reporting),
         features_end: shared().progress.features,
+        kept_blocks: sanitizers::take_kept_blocks(),
     };
 }
 

@@ -8,7 +8,7 @@ use crate::{
 use core::{ops::Range, ptr, sync::atomic::Ordering};
 use libc::pid_t;
 use unmaze_abi::{
-    control::{Ending, PAGE_BYTES, Request, SOCKET_FD},
+    control::{Ending, PAGE_BYTES, Request, RequestFlags, SOCKET_FD},
     link::Body,
 };
 
@@ -148,6 +148,9 @@ impl Supervisor {
             } else {
                 continue;
             };
+            if fate.is_some() && request.flags & RequestFlags::CAPTURE != 0 {
+                super::crash::sample_stacks(child);
+            }
             end(child);
             return fate;
         }

@@ -39,6 +39,8 @@ pub fn current() -> &'static mut Thread {
 
 #[cold]
 fn create() -> &'static mut Thread {
+    // Hooks and models run all through a traced thread. Each model has its real function checked.
+    crate::sanitizers::check_library_calls(false);
     let thread = &mut sys::keeping_errno(|| sys::zeroed::<Thread>(1))[0];
     // SAFETY: it writes this thread's own word.
     unsafe { asm!("mov fs:[__unmaze.thread@TPOFF], {}", in(reg) &raw mut *thread, options(nostack, preserves_flags)) };

@@ -43,6 +43,9 @@ pub struct Arguments {
     /// Stop once every target has been reached
     #[arg(long, requires = "targets")]
     stop_on_reach: bool,
+    /// Run each admitted input on this build too, which may have another sanitizer; may be repeated
+    #[arg(long, value_name = "PROG")]
+    also: Vec<PathBuf>,
     #[command(flatten)]
     fail_on: flags::FailOn,
     #[command(flatten)]
@@ -116,6 +119,7 @@ fn configure(arguments: &Arguments) -> anyhow::Result<Config> {
     Ok(Config {
         program: arguments.target.program().into(),
         arguments: arguments.target.arguments().into(),
+        also: arguments.also.clone(),
         out: arguments.out.clone().context("-o OUT is missing")?,
         seeds: arguments.seeds.clone(),
         dictionaries: arguments.dictionaries.clone(),

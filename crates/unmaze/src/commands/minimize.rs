@@ -12,8 +12,10 @@ use std::{
     path::{Path, PathBuf},
 };
 use unmaze_campaign::DEFAULT_TIMEOUT;
-use unmaze_case::Case;
-use unmaze_minimize::{Examiner, Shrinking, Shrunk, check_is_no_campaign, reduce_corpus, shrink_finding, write_whole};
+use unmaze_case::Reproducer;
+use unmaze_minimize::{
+    Examiner, Shrinking, Shrunk, check_is_no_campaign, reduce_corpus, shrink_finding, write_reproducer,
+};
 use unmaze_report::counted;
 use unmaze_runner::{Limits, MAX_INPUT_BYTES, Stop};
 
@@ -73,30 +75,30 @@ fn finding(examiner: &Examiner, input: &Path, arguments: &Arguments) -> anyhow::
     let out = if is_folder { arguments.out.join(input.file_name().unwrap_or_default()) } else { arguments.out.clone() };
     ensure!(!is_same_file(input, &out), "{} is the input itself; give -o another name", out.display());
     check_is_no_campaign(&out)?;
-    let case = Case::read(input, MAX_INPUT_BYTES).with_context(|| format!("cannot read {}", input.display()))?;
-    let before = case.bytes.len();
+    let case = Reproducer::read(input, MAX_INPUT_BYTES).with_context(|| format!("cannot read {}", input.display()))?;
+    let before = case.case.bytes.len();
     examiner.confine_for([input]);
-    let Shrunk { case, finding, executions, is_complete } =
-        match shrink_finding(examiner, case, Shrinking::BytesAndInvocation) {
-            Err(error) if error.is_stop() => {
-                bail!("stopped before {} had run once; give it more --time", input.display())
-            }
-            shrunk => shrunk?.or_else(|run| {
-                bail!(
-                    "{} does not fail: the program {}; to minimise a corpus, give -i a folder",
-                    input.display(),
-                    run.outcome
-                )
-            })?,
-        };
-    write_whole(&out, &case)?;
+    let Shrunk { reproducer, finding, executions, is_complete } = match shrink_finding(examiner, case, Shrinking::All) {
+        Err(error) if error.is_stop() => {
+            bail!("stopped before {} had run once; give it more --time", input.display())
+        }
+        shrunk => shrunk?.or_else(|run| {
+            bail!(
+                "{} does not fail: the program {}; to minimise a corpus, give -i a folder",
+                input.display(),
+                run.outcome
+            )
+        })?,
+    };
+    write_reproducer(&out, &reproducer)?;
+    let case = reproducer.case;
     if !is_complete {
         warning!("stopped early; minimising the result may make it smaller still");
     }
     if arguments.json.json {
         return terminal::print_json(&json!({
             "output": out.to_string_lossy(), "bytes_before": before, "bytes": case.bytes.len(), "executions": executions,
-            "complete": is_complete, "finding": super::replay::described(finding),
+            "earlier_inputs": reproducer.earlier.len(), "complete": is_complete, "finding": super::replay::described(finding),
         }));
     }
     say!("{}: {}", finding.kind, safe(&unmaze_report::headline(&finding)));

@@ -14,6 +14,7 @@ mod report;
 mod solve;
 mod status;
 mod trace;
+mod triage;
 mod why;
 
 use crate::{Status, compile};
@@ -51,6 +52,7 @@ commands! {
     Trace => trace,
     Replay => replay,
     Minimize => minimize,
+    Triage => triage,
     Status => status,
     Why => why,
     Report => report,

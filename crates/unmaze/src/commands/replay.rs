@@ -7,19 +7,22 @@ use crate::{
 use anyhow::ensure;
 use serde_json::{Value, json};
 use std::path::PathBuf;
-use unmaze_campaign::DEFAULT_TIMEOUT;
-use unmaze_minimize::{Examined, Examiner, Folders, list_inputs};
+use unmaze_campaign::{DEFAULT_TIMEOUT, builds::NO_LEAK_CHECK};
+use unmaze_minimize::{Depth, Examined, Examiner, Folders, list_inputs};
 use unmaze_report::counted;
 use unmaze_runner::{Limits, Stop};
 use unmaze_store::Finding;
 
-/// Run inputs or findings again. The exit status is 1 if one crashes, hangs or takes too much memory
+/// Run inputs or findings again. The exit status is 1 if one crashes, leaks, hangs or takes too much memory
 #[derive(clap::Args)]
 #[command(mut_arg("timeout", |timeout| timeout.help("The time limit of one execution [default: 10s]")))]
 pub struct Arguments {
     /// Files, folders of them, or a campaign for all its inputs and findings
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<PathBuf>,
+    /// Run one input under GDB, which stops at the fault
+    #[arg(long, conflicts_with = "json")]
+    gdb: bool,
     #[command(flatten)]
     limits: flags::ExecutionLimits,
     #[command(flatten)]
@@ -39,6 +42,12 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     // An input that a campaign has admitted must not become a hang on a slower machine.
     let timeout = arguments.limits.timeout.unwrap_or(10 * DEFAULT_TIMEOUT);
     let limits = Limits { timeout, memory: arguments.limits.memory, isolate: true };
+    if arguments.gdb {
+        let (target, files) = (arguments.target.target()?, list_inputs(&arguments.inputs, Folders::Findings)?.found);
+        ensure!(files.len() == 1, "--gdb takes one input, and there are {}; name a file", files.len());
+        target.limit_allocations(limits.memory);
+        return crate::debugger::debug(&target, &files[0].0);
+    }
     let stop = Stop::new(arguments.time.deadline());
     crate::signals::stop_on_signals(&stop)?;
     let examiner = Examiner::new(arguments.target.target()?, limits, arguments.jobs.count(), stop)?;
@@ -52,7 +61,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     let (mut results, mut ran, mut faults) = (Vec::new(), 0, 0);
     let mut unreadable = files.unreadable;
     let total = paths.len() + unreadable.len();
-    examiner.replay(&paths, |index, run| {
+    let mut has_warned = false;
+    examiner.replay(&paths, Depth::Full, |index, run| {
         let name = paths[index].to_string_lossy();
         let run = match run {
             Ok(run) => run,
@@ -61,11 +71,15 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
                 return unreadable.push((paths[index].clone(), cause));
             }
         };
-        (ran, faults) = (ran + 1, faults + usize::from(run.fault.is_some()));
+        (ran, faults) = (ran + 1, faults + usize::from(run.fault().is_some()));
+        if run.has_failed_leak_check && !std::mem::replace(&mut has_warned, true) {
+            warning!("{NO_LEAK_CHECK}");
+        }
         if !arguments.json.json {
             return show(&name, &run);
         }
-        let (outcome, seconds, fault) = (run.outcome.to_string(), run.duration.as_secs_f64(), run.fault.map(described));
+        let (outcome, seconds, fault) =
+            (run.outcome.to_string(), run.duration.as_secs_f64(), run.fault().cloned().map(described));
         results.push(json!({ "input": name, "outcome": outcome, "seconds": seconds, "finding": fault }));
     })?;
 
@@ -91,12 +105,14 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
 }
 
 /// The keys of a finding that one run decides.
-pub fn described(Finding { id, kind, summary, stack, signal, output, .. }: Finding) -> Value {
-    json!({ "id": id, "kind": kind, "summary": summary, "stack": stack, "signal": signal, "output": output })
+pub fn described(Finding { id, kind, summary, stack, signal, output, evidence, .. }: Finding) -> Value {
+    json!({
+        "id": id, "kind": kind, "severity": evidence.severity, "summary": summary, "stack": stack, "signal": signal, "output": output,
+    })
 }
 
 fn show(name: &str, run: &Examined) {
-    let Some(fault) = &run.fault else { return say!("{}: {}", safe(name), run.outcome) };
+    let Some(fault) = run.fault() else { return say!("{}: {}", safe(name), run.outcome) };
     if !fault.output.is_empty() {
         note!("{}", safe_lines(fault.output.trim_end()));
     }

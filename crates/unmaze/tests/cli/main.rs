@@ -16,5 +16,6 @@ mod merging;
 mod minimize;
 mod query;
 mod solving;
+mod triage;
 mod usage;
 mod watching;

@@ -79,15 +79,6 @@ fn seeds_that_crash_hang_or_eat_memory_are_findings_and_the_campaign_goes_on() {
 }
 
 #[test]
-fn a_crash_that_does_not_repeat_is_kept_as_flaky() {
-    let subject = Subject::new("moody", Way::Harness, &[]).with("MOOD", "counting");
-    let run = subject.fuzz("--runs 3000").expect_status(1);
-    assert_eq!(findings(&run.json()), ["flaky, crash, SIGABRT, LLVMFuzzerTestOneInput"]);
-    assert_eq!(subject.contents("crashes").len(), 1);
-    assert!(run.stderr.contains("flaky"));
-}
-
-#[test]
 fn a_harness_with_a_process_for_each_input_keeps_no_state() {
     let subject = Subject::new("moody", Way::Harness, &[]).with("MOOD", "counting");
     subject.fuzz("--runs 1200 --isolate").expect_status(0);

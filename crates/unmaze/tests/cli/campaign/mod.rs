@@ -3,6 +3,8 @@
 mod directed;
 mod feedback;
 mod findings;
+mod kinds;
+mod lasting;
 mod mischief;
 mod queries;
 mod refusals;
@@ -82,8 +84,10 @@ impl Subject {
     /// How many live processes run the program.
     fn processes(&self) -> usize {
         let program = self.scratch.path(&self.words[0]).canonicalize().unwrap();
-        let executables = fs::read_dir("/proc").unwrap().flatten().flat_map(|it| fs::read_link(it.path().join("exe")));
-        executables.filter(|executable| *executable == program).count()
+        // What runs is a copy, under the program's name.
+        let lines =
+            fs::read_dir("/proc").unwrap().flatten().flat_map(|it| fs::read_to_string(it.path().join("cmdline")));
+        lines.filter(|line| line.split('\0').next() == program.to_str()).count()
     }
 }
 

@@ -9,7 +9,7 @@ fn a_program_that_is_missing_or_not_instrumented() {
     let scratch = Scratch::default();
     scratch.unmaze(&["fuzz", "-o", "out", "--", "./absent"]).expect_refusal(&["no program", "./absent"]);
     let plain = scratch.build_plain(&program_source("campaign/paths.c"), &[]);
-    for command in [&["fuzz", "-o", "out"][..], &["replay", "."]] {
+    for command in [&["fuzz", "-o", "out"][..], &["minimize", "-i", ".", "-o", "out"]] {
         scratch.unmaze(&[command, &["--", &plain]].concat()).expect_refusal(&["was not built with `unmaze cc`"]);
     }
     assert!(!scratch.path("out").exists());

@@ -64,10 +64,10 @@ fn with_a_rebuilt_program() {
 }
 
 #[test]
-fn a_finding_stays_open_until_it_is_fixed_and_opens_again() {
+fn a_finding_stays_open_until_it_is_fixed_and_regresses() {
     let mut subject = Subject::new("bugs", Way::Harness, &[]).with("BUGS", "a");
     let id = subject.fuzz("--runs 5000").expect_status(1).json()["findings"][0]["id"].clone();
-    for (flags, state, status) in [(None, "open", 1), (Some("-DMENDED"), "fixed", 0), (Some("-O0"), "open", 1)] {
+    for (flags, state, status) in [(None, "open", 1), (Some("-DMENDED"), "fixed", 0), (Some("-O0"), "regressed", 1)] {
         if let Some(flags) = flags {
             subject.build("bugs", Way::Harness, &[flags]);
         }

@@ -32,6 +32,17 @@ __attribute__((noinline)) static void overflow(size_t size) {
   free((void *)block);
 }
 
+__attribute__((noinline)) static void lose_memory(void) {
+  static void *volatile block;
+  block = malloc(40);
+  block = NULL;
+}
+
+__attribute__((noinline)) static void doze(void) {
+  int usleep(unsigned);
+  sink = usleep(120000);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   if (size == 0) return 0;
   const char *enabled = getenv("BUGS");
@@ -46,6 +57,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     case 'h': spin(); break;
     case 'm': eat_memory(); break;
     case 'o': overflow(size); break;
+    case 'l': lose_memory(); break;
+    case 'z': doze(); break;
   }
   return 0;
 }
