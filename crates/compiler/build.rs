@@ -3,7 +3,8 @@
 use std::{env, process::Command};
 
 fn main() {
-    println!("cargo::rerun-if-changed=src/llvm/shim.cpp");
+    let sources = ["src/llvm/shim.cpp", "src/llvm/resuming.cpp"];
+    sources.iter().for_each(|source| println!("cargo::rerun-if-changed={source}"));
     println!("cargo::rerun-if-env-changed=UNMAZE_LLVM_CONFIG");
     let config = env::var("UNMAZE_LLVM_CONFIG").unwrap_or_else(|_| "llvm-config-22".into());
     let flags = match Command::new(&config).arg("--cxxflags").output() {
@@ -14,7 +15,7 @@ fn main() {
         }
     };
     let mut build = cc::Build::new();
-    build.cpp(true).file("src/llvm/shim.cpp").opt_level(1).debug(false).warnings(false).define("NDEBUG", None);
+    build.cpp(true).files(sources).opt_level(1).debug(false).warnings(false).define("NDEBUG", None);
     for flag in flags.split_whitespace() {
         build.flag(flag);
     }

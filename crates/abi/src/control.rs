@@ -27,6 +27,9 @@ pub const MAX_BATCH_BYTES: usize = 1 << 26;
 pub const MAX_EDGES: usize = 1 << 24;
 /// Room for every edge once, so that the report of one input always fits.
 pub const MAX_HITS: usize = 2 * MAX_EDGES;
+/// A function that is entered marks each stretch of this many edges in which it has one.
+pub const EDGES_PER_MARK: usize = 256;
+pub const MAX_MARKS: usize = MAX_EDGES / EDGES_PER_MARK;
 pub const MAX_MODULES: usize = 256;
 pub const MAX_OBJECTS: usize = 256;
 pub const MAX_PATH_BYTES: usize = 1024;
@@ -54,6 +57,8 @@ pub struct Greeting {
     pub threads: u32,
     /// Not 0 if the harness has a mutator or a cross-over of its own.
     pub has_custom_mutator: u32,
+    /// Not 0 if the server started after `main` did.
+    pub is_deferred: u32,
 }
 
 /// Asks the server to run the first `inputs` entries of the batch.
@@ -94,6 +99,8 @@ impl RequestFlags {
     pub const RECYCLE: u32 = 8;
     /// The input file is also standard input.
     pub const STDIN: u32 = 16;
+    /// Functions set their marks, and only the counters behind those are read.
+    pub const MARK: u32 = 1 << 14;
     /// Each entry has an invocation in [`Shared::invocations`].
     pub const INVOKE: u32 = 1 << 8;
     /// A trace labels the invocation's records, and not the input. It goes with `INVOKE`.
@@ -339,6 +346,10 @@ pub struct Shared {
     pub text_comparisons: [TextComparison; MAX_TEXT_COMPARISONS],
     /// Each module's counters are mapped onto their part of this, so they outlive a crash.
     pub counters: Paged<[u8; MAX_EDGES]>,
+    /// Not 0 for each stretch of counters that may have counted since it was last read.
+    pub marks: Paged<[u8; MAX_MARKS]>,
+    /// Takes the marks of modules whose counters are not shared. Nothing reads it.
+    pub idle_marks: [u8; MAX_MARKS + 1],
     /// For each edge, the buckets that are no news.
     pub known: Paged<[u8; MAX_EDGES]>,
     pub waivers: Waivers,

@@ -29,6 +29,14 @@ macro_rules! hooks {
 hooks! {
     /// (registration): an ELF object was loaded.
     Register = "register", "vp";
+    /// `__AFL_INIT`. The driver's macros call this and the next three.
+    AflInit = "afl_init", "v";
+    /// (the inputs that one process may run) gives whether there is another.
+    AflLoop = "afl_loop", "ww";
+    /// Gives the buffer that holds each input.
+    AflBuffer = "afl_buffer", "p";
+    /// Gives the address of the input's length. In memory, that can have a label.
+    AflLength = "afl_length", "p";
     /// (site, bytes | flags << 16, left, right, the function's return address): see `NumberComparison`.
     ProbeNumbers = "probe_numbers", "vpwqqp";
     /// The same before a test of two variables for equality. It gives the left operand to use.

@@ -40,7 +40,7 @@ pub mod table;
 pub mod trace;
 
 /// Raise it whenever a layout or a meaning in this crate changes.
-const REVISION: u32 = 7;
+const REVISION: u32 = 8;
 
 /// A program built for another version is refused. The sizes in it catch most changes by themselves.
 pub const VERSION: u32 = REVISION << 16

@@ -24,6 +24,8 @@ pub(crate) struct Campaign {
     pub program: Program,
     pub symbolizer: Symbolizer,
     pub others: Vec<OtherBuild>,
+    /// The build of `--baseline`.
+    pub baseline: Option<crate::builds::Build>,
     /// The tokens of the user's dictionaries.
     pub tokens: Vec<Vec<u8>>,
     pub stop: Stop,
@@ -111,6 +113,7 @@ impl Campaign {
         let corpus = lock(&self.corpus);
         telemetry.total_edges = floor(telemetry.total_edges).max(self.program.edge_count() as u64);
         telemetry.edges = floor(telemetry.edges).max(corpus.log.covered_edges() as u64);
+        telemetry.not_run = self.loading.left() as u64;
         telemetry.varying_edges = corpus.log.masked_edges() as u64;
         self.show_stability(&corpus, &mut telemetry);
         telemetry.depth = telemetry.depth.max(corpus.depth.into());

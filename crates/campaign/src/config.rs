@@ -11,6 +11,7 @@ pub const DEFAULT_MAX_LENGTH: usize = 1 << 20;
 /// The highest limit on an input's length. A batch must have room for a few copies of one.
 pub const MAX_LENGTH: usize = unmaze_abi::control::MAX_BATCH_BYTES / 4;
 
+#[derive(Clone)]
 pub struct Config {
     pub program: PathBuf,
     pub arguments: Vec<OsString>,
@@ -31,6 +32,9 @@ pub struct Config {
     /// The parts of tracing and solving that are.
     pub switches: Switches,
     pub scheduling: Scheduling,
+    /// The most bytes that the campaign's folder may take.
+    pub max_disk: u64,
+    pub excuses: crate::excuses::Excuses,
     /// A folder for queries, as SMT-LIB.
     pub dump_queries: Option<PathBuf>,
 

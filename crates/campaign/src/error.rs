@@ -18,6 +18,12 @@ pub enum CampaignError {
     MissingSeeds(PathBuf),
     #[error("cannot read {path}: {cause}")]
     Unreadable { path: PathBuf, cause: io::Error },
+    #[error("the seeds in {path} are refused, since {cause}")]
+    Archive { path: PathBuf, cause: crate::archive::ArchiveError },
+    #[error(
+        "{path}, line {line}: expected a finding's id of eight hex digits, as `unmaze status` shows it, or a # comment"
+    )]
+    KnownFindings { path: PathBuf, line: usize },
     #[error("the dictionary {0} does not exist; give -x a file, FILE@LEVEL, or a folder with a token in each file")]
     MissingDictionary(PathBuf),
     #[error("{path}, {cause}")]
@@ -27,7 +33,7 @@ pub enum CampaignError {
     )]
     StandardInputUnread(PathBuf),
     #[error(
-        "{0} never opens the file that @@ names; check its other arguments, or leave @@ out if it reads standard input"
+        "{0} never opens the file that @@ names; check its other arguments, add an extension that it needs as in @@.png, or leave @@ out if it reads standard input"
     )]
     InputFileUnread(PathBuf),
     #[error("cannot write queries to {path}: {cause}; give --dump-queries a folder that you may write to")]
@@ -36,6 +42,10 @@ pub enum CampaignError {
         "{0} is a harness, which has no arguments or environment of its own to vary; leave --vary out, or build the program with its own main"
     )]
     NothingToVary(PathBuf),
+    #[error(
+        "{0} takes its arguments before __AFL_INIT or __AFL_LOOP; leave --vary out, or build it with UNMAZE_AFL_MACROS=0"
+    )]
+    VariedTooLate(PathBuf),
     #[error("cannot aim at that: {0}")]
     Place(#[from] unmaze_program::PlaceError),
     #[error("cannot read the patch {0}: {1}")]

@@ -139,7 +139,8 @@ impl Worker<'_> {
     }
 
     /// Has a finding stored and shown, unless its group has one already.
-    pub fn report(&mut self, finding: Finding, input: &[u8], origin: &Origin) -> Result<(), Halt> {
+    pub fn report(&mut self, mut finding: Finding, input: &[u8], origin: &Origin) -> Result<(), Halt> {
+        self.excuse(&mut finding, input);
         let campaign = self.campaign;
         let ends_campaign = campaign.config.stop_on_crash && finding.fails_campaign();
         let (technique, parent) = (origin.technique.name().into(), origin.parent.as_ref().map(|parent| parent.id.0));

@@ -4,6 +4,7 @@
 //! the store and reports progress. Workers meet only at admission, under one short lock.
 
 mod admission;
+mod archive;
 mod backing_off;
 pub mod blockers;
 pub mod builds;
@@ -18,6 +19,8 @@ mod diff;
 mod directing;
 mod dodging;
 mod error;
+pub mod excuses;
+mod excusing;
 pub mod fault;
 mod featuring;
 mod figures;
@@ -43,6 +46,7 @@ mod running;
 mod sampling;
 mod sanitizer_report;
 mod scheduling;
+pub mod seeds;
 mod seen;
 mod sequences;
 mod solutions;
@@ -58,6 +62,7 @@ mod targets;
 mod technique;
 mod trimming;
 mod tuning;
+pub mod turns;
 mod varying;
 mod waiving;
 mod worker;

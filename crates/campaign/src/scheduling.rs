@@ -36,6 +36,7 @@ const fn off(name: &'static str, summary: &'static str) -> Switch {
     Switch { name, summary, is_on_by_default: false }
 }
 
+#[derive(Clone)]
 pub struct Scheduling {
     pub(crate) profile: &'static Profile,
     pub(crate) prior: Prior,

@@ -12,6 +12,7 @@ use crate::{
     opinions::OtherBuild,
     query_queue::QueryQueue,
     registry::Registry,
+    seeds::{Seed, Seeds},
     spending::json_lines,
     surveying::Surveyor,
     targets::Targets,
@@ -87,11 +88,11 @@ pub fn run(config: Config, observe: &mut dyn FnMut(Event)) -> Result<Status, Cam
         drop(sender);
         supervisor.serve(&receiver);
     });
-    if supervisor.failure.is_none() && !campaign.loading.is_done() {
-        let left = campaign.loading.left();
-        (supervisor.observe)(Event::Warning(&format!("the run ended while loading, with {left} inputs not yet run")));
+    if let (None, left @ 1..) = (&supervisor.failure, campaign.loading.left()) {
+        let advice = "the smallest seeds go first, and `unmaze minimize` makes fewer of them";
+        (supervisor.observe)(Event::Warning(&format!("the run ended with {left} inputs not yet run; {advice}")));
     }
-    if let Err(error) = supervisor.survey(true) {
+    if let Err(error) = supervisor.survey(true).and_then(|()| supervisor.keep_within_cap(true)) {
         supervisor.fail(error);
     }
     let closed = supervisor.store.close(campaign.telemetry());
@@ -106,8 +107,8 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
     target.limit_allocations(config.memory);
     let copied = copy_privately(&target);
     let program = Program::open(target.image())?;
-    let mut seeds = inputs::seeds(&config.seeds, &config.out)?;
-    target.confine_for(seeds.found.iter().map(|(path, _)| path));
+    let mut seeds = Seeds::find(&config.seeds, &config.out)?;
+    target.confine_for(seeds.found.iter().filter_map(Seed::path));
     target.confine_for(unmaze_store::stored_files(&config.out));
     let tokens = config.dictionaries.iter().map(|name| inputs::tokens(name)).collect::<Result<Vec<_>, _>>()?.concat();
 
@@ -116,6 +117,8 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
         warn(format!("cannot make a private copy of the program, so do not rebuild it while this runs: {cause}"));
     }
     let others = OtherBuild::open_all(&config, target.is_confined())?;
+    let open = |path| crate::builds::Build::open(path, &config.arguments, target.is_confined(), config.memory);
+    let baseline = config.excuses.baseline.as_deref().map(open).transpose()?;
     let targets = Targets::find(&config, &target, &program, warn)?;
     let dump = config.dump_queries.as_deref().map(QueryDump::open).transpose()?;
 
@@ -154,6 +157,7 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
         program,
         symbolizer: Default::default(),
         others,
+        baseline,
         tokens,
         stop: config.stop.clone(),
         started,
@@ -231,9 +235,20 @@ impl Supervisor<'_> {
         Ok(self.surveyor.news(self.campaign, is_last).map_or(Ok(()), |news| self.store.save_survey(news))?)
     }
 
+    fn keep_within_cap(&mut self, is_last: bool) -> Result<(), CampaignError> {
+        for shortage in self.store.keep_within(self.campaign.config.max_disk, is_last)? {
+            (self.observe)(Event::Warning(&shortage.to_string()));
+            if shortage == unmaze_store::Shortage::Full {
+                self.campaign.stop.raise();
+            }
+        }
+        Ok(())
+    }
+
     fn commit(&mut self) -> Result<(), CampaignError> {
         self.survey(false)?;
         self.store.commit(self.campaign.telemetry())?;
+        self.keep_within_cap(false)?;
         if !self.campaign.stop.is_raised() {
             (self.observe)(Event::Progress(self.store.status()));
         }

@@ -96,6 +96,8 @@ pub(crate) struct Worker<'c> {
     pub dodging: Dodging,
     pub casualties: Casualties,
     pub varying: Option<Box<Varying>>,
+    /// When the seeds that loading has left get their next turn.
+    pub seeds_are_due: Duration,
     /// What is mutated while nothing has been admitted.
     pub stand_in: Vec<u8>,
 }
@@ -157,6 +159,7 @@ impl<'c> Worker<'c> {
             dodging: Dodging::default(),
             casualties: Casualties::default(),
             varying: Varying::new(config, &mut random),
+            seeds_are_due: Duration::ZERO,
             stand_in: Vec::new(),
             random,
         })
@@ -176,6 +179,7 @@ impl<'c> Worker<'c> {
         let mut last_tally = Instant::now();
         while self.campaign.runs_left() > 0 {
             self.check_stop()?;
+            self.load_late_seeds(false)?;
             self.catch_up()?;
             self.do_chores()?;
             match self.choose() {
@@ -277,6 +281,9 @@ impl<'c> Worker<'c> {
 
     /// Ends the campaign if no worker has anything left to do.
     fn wait_for_work(&mut self) -> Result<(), Halt> {
+        if self.load_late_seeds(true)? {
+            return Ok(());
+        }
         let campaign = self.campaign;
         campaign.idle_at[self.number].store(self.caught_up.version + 1, Relaxed);
         if campaign.idle_at.iter().all(|seen| seen.load(Relaxed) == campaign.version.load(Relaxed) + 1) {

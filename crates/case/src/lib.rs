@@ -5,6 +5,7 @@
 pub mod earlier;
 mod invocation;
 pub mod side_file;
+pub mod text;
 
 pub use earlier::Reproducer;
 pub use invocation::{Invocation, Word, may_vary};
@@ -39,7 +40,11 @@ pub fn read_at_most(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > limit {
-        return Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("it is over the limit of {limit} bytes")));
+        return Err(too_large(limit));
     }
     Ok(bytes)
+}
+
+pub fn too_large(limit: usize) -> io::Error {
+    io::Error::new(io::ErrorKind::FileTooLarge, format!("it is over the limit of {limit} bytes"))
 }

@@ -1,8 +1,11 @@
 //! Copies each function twice, and lets one byte choose among the three at its entry.
 
-use crate::llvm::{Block, Builder, Function, IntPredicate, Linkage, Module, Opcode, Value};
+use crate::{
+    llvm::{Block, Builder, Function, IntPredicate, Linkage, Module, Opcode, Value},
+    marks::Marks,
+};
 use rustc_hash::FxHashMap;
-use unmaze_abi::link::{BODY_SUFFIXES, Body};
+use unmaze_abi::link::{BODY_SUFFIXES, Body, MARKING_FAST_BODY};
 
 /// Claims about effects, which counting makes false.
 pub const EFFECT_ATTRIBUTES: [&str; 2] = ["memory", "speculatable"];
@@ -39,6 +42,10 @@ impl Bodies {
         &self.all
     }
 
+    pub fn of(&self, original: Function) -> Option<&Copies> {
+        self.by_original.get(&original).map(|&index| &self.all[index])
+    }
+
     pub fn copy(&mut self, module: Module, original: Function, counters: Value) {
         let [probing, traced] = BODY_SUFFIXES.map(|suffix| {
             let copy = original.duplicate();
@@ -59,7 +66,7 @@ impl Bodies {
     /// The bodies that `call`, in a copy of `caller`, may go to without passing their dispatch.
     pub fn direct_target(&self, call: Value, caller: &Copies) -> Option<&Copies> {
         let callee = call.callee().as_function()?;
-        let target = &self.all[*self.by_original.get(&callee)?];
+        let target = self.of(callee)?;
         (callee.is_certain_from(caller.original) && callee.ty() == call.called_type()).then_some(target)
     }
 
@@ -157,23 +164,32 @@ fn replace_incoming_block(builder: &Builder, phi: Value, old: Block, new: Block)
     phi.erase();
 }
 
-/// Makes the original go on to the body that `body_byte` names.
-pub fn dispatch(module: Module, copies: &Copies, body_byte: Value) {
-    let function = copies.original;
+/// Makes a function go on to the body that `body_byte` names. All but the plain fast body set its marks first.
+pub fn dispatch(module: Module, function: Function, copies: Option<&Copies>, body_byte: Value, marks: &Marks) {
     let entry = function.entry();
     let fast = after_allocas(function).split_block_before();
     entry.terminator().erase();
-    let [other, probing, traced] = [(); 3].map(|()| function.append_block());
-    let builder = Builder::new(module);
+    let (builder, marking) = (Builder::new(module), function.append_block());
+    marks.set(module, builder.at_end(marking));
+    builder.jump(fast);
     // Each block loads the byte for itself, so that the fast path is one compare with memory.
-    let is_chosen = |predicate, body: Body| {
-        builder.compare(predicate, builder.load(module.int(8), body_byte), module.int(8).constant(body as u64))
+    let is_chosen = |predicate, code: u8| {
+        builder.compare(predicate, builder.load(module.int(8), body_byte), module.int(8).constant(code.into()))
     };
+    let other = copies.map_or(marking, |copies| {
+        let [other, copied, probing, traced] = [(); 4].map(|()| function.append_block());
+        builder.at_end(other).branch(is_chosen(IntPredicate::LLVMIntEQ, MARKING_FAST_BODY), marking, copied);
+        builder.at_end(copied).branch(is_chosen(IntPredicate::LLVMIntEQ, Body::Probing as u8), probing, traced);
+        probing.forward_to(copies.probing);
+        traced.forward_to(copies.traced);
+        other
+    });
     builder.at_end(entry);
-    module.mark_unlikely(builder.branch(is_chosen(IntPredicate::LLVMIntNE, Body::Fast), other, fast));
-    builder.at_end(other).branch(is_chosen(IntPredicate::LLVMIntEQ, Body::Probing), probing, traced);
-    probing.forward_to(copies.probing);
-    traced.forward_to(copies.traced);
+    module.mark_unlikely(builder.branch(is_chosen(IntPredicate::LLVMIntNE, Body::Fast as u8), other, fast));
     // After an entry with no line, LLVM refers to a source file that it never declares, and GNU as refuses that.
-    [function, copies.probing, copies.traced].into_iter().for_each(Function::locate_entry);
+    function.locate_entry();
+    for copy in copies.into_iter().flat_map(|copies| [copies.probing, copies.traced]) {
+        marks.set(module, builder.before(after_allocas(copy)));
+        copy.locate_entry();
+    }
 }

@@ -1,11 +1,14 @@
 //! The clang plugin: gives each function a fast, a probing and a traced body, and describes its
 //! sites in the binary.
 
+mod afl;
 mod bodies;
 mod counters;
 mod globals;
 mod links;
+mod lists;
 mod llvm;
+mod marks;
 mod merging;
 mod probing;
 mod reads;
@@ -23,6 +26,8 @@ use unmaze_abi::link::Body;
 /// Marks the functions whose switches we kept from becoming look-up tables.
 const KEPT_SWITCHES: &str = "unmaze-kept-switches";
 const NO_JUMP_TABLES: &str = "no-jump-tables";
+/// The attribute of a function that is not to be instrumented.
+const LEFT_OUT: &str = "nosanitize_coverage";
 
 /// What clang looks for in a plugin.
 #[unsafe(export_name = "llvmGetPassPluginInfo")]
@@ -38,13 +43,15 @@ fn subjects(module: Module) -> Vec<Function> {
         return Vec::new();
     }
     let is_wanted = |function: &Function| {
-        function.is_emitted() && !function.has_attribute("naked") && !function.has_attribute("nosanitize_coverage")
+        function.is_emitted() && !function.has_attribute("naked") && !function.has_attribute(LEFT_OUT)
     };
     module.functions().into_iter().filter(is_wanted).collect()
 }
 
 /// Before the optimiser: asks it to leave the source's branches visible.
 extern "C" fn keep_branches(module: Module) {
+    lists::apply(module, &subjects(module));
+    afl::make_resumable(module, &subjects(module));
     for function in subjects(module) {
         function.add_attribute("optforfuzzing");
         if function.setting(NO_JUMP_TABLES).is_none() {
@@ -56,6 +63,7 @@ extern "C" fn keep_branches(module: Module) {
 
 /// After the optimiser, and before the sanitizers.
 extern "C" fn instrument(module: Module) {
+    afl::add_markers(module);
     let functions = subjects(module);
     if functions.is_empty() {
         return;
@@ -69,10 +77,11 @@ extern "C" fn instrument(module: Module) {
     }
     module.skip_variable_tracking();
     sections::embed_bitcode(module);
+    sections::note_mode_tests(module);
     let mut addresses = links::Addresses::new(module, &functions);
     globals::record_bounds(module);
     let runtime = Runtime::new(module);
-    let body_byte = sections::register_at_load(&runtime);
+    let controls = sections::register_at_load(&runtime);
 
     let mut records = FxHashMap::default();
     let mut bodies = Bodies::default();
@@ -99,8 +108,10 @@ extern "C" fn instrument(module: Module) {
             bodies.link_calls(copies, body);
         }
     }
-    for copies in bodies.all() {
-        bodies::dispatch(module, copies, body_byte);
+    for function in &functions {
+        let (record, counters) = &records[function];
+        let marks = marks::Marks { base: controls.mark_base, counters: counters.0, count: record.counters };
+        bodies::dispatch(module, *function, bodies.of(*function), controls.body_byte, &marks);
     }
     let add_record =
         |function: &Function| sections::add_record(module, *function, &records[function].0, records[function].1);

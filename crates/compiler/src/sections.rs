@@ -20,16 +20,33 @@ pub fn are_present(module: Module) -> bool {
 /// Stores the module as it is now, for the executor.
 pub fn embed_bitcode(module: Module) {
     let bitcode = module.bitcode();
-    let contents = module.bytes(&[&(bitcode.len() as u64).to_le_bytes()[..], &bitcode].concat());
-    let global = module.add_global("unmaze.bitcode", contents.ty(), Linkage::LLVMPrivateLinkage);
+    let contents = [&(bitcode.len() as u64).to_le_bytes()[..], &bitcode].concat();
+    embed(module, "unmaze.bitcode", link::BITCODE_SECTION, &contents);
+}
+
+/// Stores the tests of the fuzzing macro that the driver has found in the sources.
+pub fn note_mode_tests(module: Module) {
+    if let Ok(lines) = std::env::var(link::variable::MODE_TESTS) {
+        embed(module, "unmaze.mode_tests", link::MODE_TESTS_SECTION, (lines + "\n").as_bytes());
+    }
+}
+
+fn embed(module: Module, name: &str, section: &str, bytes: &[u8]) {
+    let contents = module.bytes(bytes);
+    let global = module.add_global(name, contents.ty(), Linkage::LLVMPrivateLinkage);
     global.initialise_constant(contents);
-    global.place(link::BITCODE_SECTION, 1);
+    global.place(section, 1);
     module.keep_from_linker(&[global]);
 }
 
-/// Adds what makes the ELF object known to the runtime, and returns the address of the byte that
-/// chooses its body.
-pub fn register_at_load(runtime: &Runtime) -> Value {
+/// The addresses of the variables by which the runtime steers an ELF object.
+pub struct Controls {
+    pub body_byte: Value,
+    pub mark_base: Value,
+}
+
+/// Adds what makes the ELF object known to the runtime.
+pub fn register_at_load(runtime: &Runtime) -> Controls {
     let module = runtime.module;
     let share = |global: Global| {
         global.hide();
@@ -63,10 +80,12 @@ pub fn register_at_load(runtime: &Runtime) -> Value {
     });
     module.keep_from_optimiser(&padding);
     let body = zeroed(BODY_BYTE, 1).0;
+    let mark_base = zeroed("__unmaze_module_mark_base", 8);
+    mark_base.align(8);
 
     let version = module.int(64).constant(VERSION.into());
     let [start, stop] = ["start", "stop"].map(|end| bound(end, link::COUNTER_SECTION));
-    let fields = module.packed(&[version, body, start, stop, padding[0].0, padding[2].0]);
+    let fields = module.packed(&[version, body, start, stop, padding[0].0, padding[2].0, mark_base.0]);
     let registration = share(module.add_global("__unmaze_module", fields.ty(), Linkage::LLVMLinkOnceODRLinkage));
     registration.initialise_constant(fields);
     registration.align(8);
@@ -86,7 +105,7 @@ pub fn register_at_load(runtime: &Runtime) -> Value {
     builder.jump(done);
     builder.at_end(done).return_void();
     constructor.run_at_load(CONSTRUCTOR_PRIORITY);
-    body
+    Controls { body_byte: body, mark_base: mark_base.0 }
 }
 
 /// Adds a function's counters, which the linker keeps or drops together with it.

@@ -1,7 +1,6 @@
 //! Sources of tokens: dictionaries in the format of AFL++ and libFuzzer, and a program's read-only data.
 
 use rustc_hash::FxHashSet;
-use std::borrow::Cow;
 
 pub const MAX_TOKEN_BYTES: usize = 128;
 const MAX_STRINGS: usize = 8192;
@@ -30,31 +29,12 @@ pub enum Problem {
 
 /// Reads the tokens of a dictionary whose level is at most `level`.
 pub fn parse(file: &[u8], level: u32) -> Result<Vec<Vec<u8>>, SyntaxError> {
-    let text = without_mark(file);
-    let line_end = if text.contains(&b'\n') { b'\n' } else { b'\r' };
     let mut tokens = Vec::new();
-    for (line, number) in text.split(|&byte| byte == line_end).zip(1..) {
-        // Files that were joined have a mark in the middle, and DOS ends a file with Ctrl-Z.
-        let line = line.strip_prefix(UTF8_MARK).unwrap_or(line).trim_ascii();
-        if !matches!(line, [] | [b'#', ..] | [0x1a]) {
-            let (own_level, token) = entry(line).map_err(|problem| SyntaxError { line: number, problem })?;
-            tokens.extend(Some(token).filter(|token| own_level <= level && !token.is_empty()));
-        }
+    for (number, line) in unmaze_case::text::lines(file).into_iter().filter(|(_, line)| !line.starts_with(b"#")) {
+        let (own_level, token) = entry(&line).map_err(|problem| SyntaxError { line: number, problem })?;
+        tokens.extend(Some(token).filter(|token| own_level <= level && !token.is_empty()));
     }
     Ok(tokens)
-}
-
-const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
-
-/// Drops a byte order mark, and turns the UTF-16 that it may announce into UTF-8.
-fn without_mark(file: &[u8]) -> Cow<'_, [u8]> {
-    let (rest, unit): (_, fn([u8; 2]) -> u16) = match file {
-        [0xff, 0xfe, rest @ ..] => (rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => (rest, u16::from_be_bytes),
-        _ => return file.strip_prefix(UTF8_MARK).unwrap_or(file).into(),
-    };
-    let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
-    String::from_utf16_lossy(&units).into_bytes().into()
 }
 
 fn entry(line: &[u8]) -> Result<(u32, Vec<u8>), Problem> {

@@ -12,6 +12,7 @@ mod module;
 mod names;
 mod program;
 mod symbolizer;
+mod uninstrumented;
 
 pub use binary::Binary;
 pub use error::{Cause, ProgramError};

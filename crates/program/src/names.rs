@@ -1,7 +1,7 @@
 //! What the names of functions and files say: how to print them, and whose code they are.
 
 use std::path::Path;
-use unmaze_abi::link::{BODY_SUFFIXES, SYMBOL_PREFIX};
+use unmaze_abi::link::{BODY_SUFFIXES, RESUMED_SUFFIX, SYMBOL_PREFIX};
 
 /// Whose code a frame is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,7 +41,7 @@ const RUNTIME_CRATES: [&str; 2] = ["unmaze_runtime", "unmaze_abi"];
 
 /// A linkage name as the source spells it, whichever body or piece of the function it names.
 pub fn demangle(name: &str) -> String {
-    let suffixes = BODY_SUFFIXES.iter().chain(&[".llvm.", ".cold"]);
+    let suffixes = BODY_SUFFIXES.iter().chain(&[RESUMED_SUFFIX, ".llvm.", ".cold"]);
     let end = suffixes.filter_map(|suffix| name.find(suffix)).min().unwrap_or(name.len());
     // The demangler also takes bare type names, and would turn a C function `f` into `float`.
     match &name[..end] {

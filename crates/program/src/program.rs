@@ -116,7 +116,9 @@ impl Program {
 
     /// One hash of the executable and of the libraries that have been added, wherever they lie.
     pub fn build_digest(&self) -> Result<[u8; 32], ProgramError> {
-        let mut digests = self.read_modules(Elf::digest)?;
+        let libraries = self.modules().map(|module| &module.path).filter(|path| **path != self.path);
+        let digest = |path: &PathBuf| Elf::open(path).and_then(|elf| elf.digest()).map_err(|cause| cause.of(path));
+        let mut digests = libraries.map(digest).collect::<Result<Vec<_>, _>>()?;
         digests.push(self.digest()?);
         digests.sort_unstable();
         digests.dedup();

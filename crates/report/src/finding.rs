@@ -45,6 +45,7 @@ pub(crate) fn remarks(finding: &Finding) -> Vec<String> {
         (FindingState::Regressed, _) => remarks.push("regressed: an earlier build had fixed it".into()),
         _ => {}
     }
+    remarks.extend(evidence.excused.map(|excuse| format!("excused: {}", excuse.phrase())));
     remarks.extend(evidence.program.iter().map(|program| format!("in the build {program}")));
     if evidence.earlier_inputs > 0 {
         let (inputs, folder) =

@@ -7,6 +7,7 @@ mod counters;
 mod explanation;
 mod figures;
 mod finding;
+mod harnesses;
 mod lcov;
 mod loss;
 mod numbers;
@@ -18,6 +19,7 @@ mod triage;
 
 pub use explanation::{Answer, Asked, Change, Explanation, Share, Spot, Totals, Uncalled};
 pub use finding::{finding, headline, invoked_command, replay_command, stack};
+pub use harnesses::harnesses;
 pub use lcov::{SourceFile, lcov};
 pub use loss::loss_words;
 pub use numbers::counted;

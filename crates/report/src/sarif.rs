@@ -1,4 +1,4 @@
-//! A campaign's findings as a SARIF 2.1.0 log.
+//! The findings of one or more campaigns as a SARIF 2.1.0 log.
 
 use crate::{headline, replay_command};
 use serde_json::{Value, json};
@@ -9,10 +9,12 @@ const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os
 const ROOT: &str = "SRCROOT";
 
 /// Fixed findings are left out. Files under `root`, which is absolute, get relative addresses.
-pub fn sarif(status: &Status, root: &Path) -> Value {
-    let findings = || status.findings.iter().filter(|finding| finding.state != FindingState::Fixed);
-    let rules: Vec<String> = findings().map(rule_id).collect::<BTreeSet<_>>().into_iter().collect();
-    let result = |finding: &Finding| {
+pub fn sarif(campaigns: &[Status], root: &Path) -> Value {
+    let all = || campaigns.iter().flat_map(|status| status.findings.iter().map(move |finding| (finding, status)));
+    let findings = || all().filter(|(finding, _)| finding.state != FindingState::Fixed);
+    let rules: Vec<String> =
+        findings().map(|(finding, _)| rule_id(finding)).collect::<BTreeSet<_>>().into_iter().collect();
+    let result = |(finding, status): (&Finding, &Status)| {
         let place = finding.stack.iter().find(|frame| frame.in_project && frame.line > 0);
         let input = json!({ "physicalLocation": { "artifactLocation": artifact(&finding.input, root) } });
         let is_certain = finding.state.repeats() && !finding.is_hang();
@@ -27,6 +29,10 @@ pub fn sarif(status: &Status, root: &Path) -> Value {
             "partialFingerprints": { "unmazeFinding/v1": finding.id },
             "properties": { "state": finding.state.name(), "replay": replay, "output": finding.output },
         });
+        if let Some(excuse) = finding.evidence.excused {
+            result["level"] = "note".into();
+            result["suppressions"] = json!([{ "kind": "external", "justification": excuse.phrase() }]);
+        }
         if !finding.stack.is_empty() {
             let frames: Vec<Value> = finding.stack.iter().map(|it| json!({ "location": location(it, root) })).collect();
             result["stacks"] = json!([{ "frames": frames }]);

@@ -61,6 +61,9 @@ pub fn summary(status: &Status) -> String {
         "corpus",
         format!("{}, the last after {}", counted(status.corpus, "input"), time(status.last_admission_seconds)),
     );
+    if figures.not_run > 0 {
+        row("not run", format!("{} of those given", counted(figures.not_run, "input")));
+    }
     phases(&figures.phases).into_iter().for_each(|phases| row("cpu", phases));
     for (index, record) in figures.targets.iter().enumerate().take(SHOWN_TARGETS) {
         row(if index == 0 { "targets" } else { "" }, target(record));

@@ -9,6 +9,8 @@ pub enum RunnerError {
     Stopped,
     #[error("there is no program {0:?}: give its path after `--`")]
     NotFound(PathBuf),
+    #[error("{path}, {problem}")]
+    Options { path: PathBuf, problem: String },
     #[error("cannot start {program:?}: {source}")]
     CannotStart { program: PathBuf, source: io::Error },
     /// `output` is the target's own text: make it safe before it goes to a terminal.

@@ -7,7 +7,9 @@ mod confinement;
 mod error;
 mod history;
 mod invoking;
+mod marking;
 mod memory;
+mod options;
 mod outcome;
 mod plain;
 mod private_copy;
@@ -22,6 +24,7 @@ mod trace;
 pub use batch::Batch;
 pub use error::RunnerError;
 pub use invoking::Vocabulary;
+pub use options::{Options, beside};
 pub use outcome::{
     Comparisons, Crash, Diagnosis, Execution, Executions, Frame, Mutants, Outcome, SanitizerText, signal_name,
 };

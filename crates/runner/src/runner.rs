@@ -9,6 +9,7 @@ use crate::{
     Vocabulary,
     history::History,
     invoking,
+    marking::Marking,
     memory::{Memory, first, unpadded},
     scratch::Scratch,
     server::{Server, Silence},
@@ -88,6 +89,7 @@ pub struct Runner {
     has_custom_mutator: bool,
     wants_new_child: bool,
     single: Batch,
+    marking: Marking,
     /// By body, the time that the server has had.
     spent: [Duration; 3],
     scrutiny: Scrutiny,
@@ -109,7 +111,7 @@ impl Runner {
             stop,
             server: None,
             memory: Arc::new(Memory::new().map_err(RunnerError::system("make shared memory"))?),
-            scratch: Scratch::new(target.is_confined())?,
+            scratch: Scratch::new(target.is_confined(), &target.input_name())?,
             invocation: Invocation::default(),
             follows_invocation: false,
             announced: 0,
@@ -119,6 +121,7 @@ impl Runner {
             has_custom_mutator: false,
             wants_new_child: false,
             single: Batch::default(),
+            marking: Marking::default(),
             spent: Default::default(),
             scrutiny,
             twin: None,
@@ -190,6 +193,20 @@ impl Runner {
         self.has_custom_mutator
     }
 
+    /// Whether its server starts after `main` has, at one of AFL++'s macros.
+    pub fn is_deferred(&self) -> bool {
+        self.server.as_ref().is_some_and(|server| server.greeting.is_deferred != 0)
+    }
+
+    /// The ELF objects that it has loaded so far, instrumented or not.
+    pub fn loaded_objects(&self) -> Vec<std::path::PathBuf> {
+        let shared = self.memory.read();
+        first(&shared.loaded, shared.loaded_count)
+            .iter()
+            .map(|it| self.target.object_path(unpadded(&it.path)))
+            .collect()
+    }
+
     /// The threads that the program's start-up left running, which the children do not have.
     pub fn threads_lost(&self) -> u32 {
         self.server.as_ref().map_or(0, |server| server.greeting.threads.saturating_sub(1))
@@ -254,7 +271,7 @@ impl Runner {
     fn confine(&mut self) -> Result<(), RunnerError> {
         self.target.confine();
         self.server = None;
-        self.scratch = Scratch::new(true)?;
+        self.scratch = Scratch::new(true, &self.target.input_name())?;
         Ok(())
     }
 
@@ -398,6 +415,7 @@ impl Runner {
             (is_invoked && !self.is_harness, RequestFlags::INVOKE),
             (self.follows_invocation, RequestFlags::FOLLOW_INVOCATION),
             (limits.isolate, RequestFlags::ISOLATE),
+            (self.marking.pays(mode.0, self.edge_limit()), RequestFlags::MARK),
             (std::mem::take(&mut self.wants_new_child), RequestFlags::RECYCLE),
             (flags & RequestFlags::CAPTURE == 0 && self.history.calls_for_new_process(), RequestFlags::RECYCLE),
             (self.dodges_crashes, RequestFlags::DODGE),
@@ -495,6 +513,9 @@ impl Runner {
         let Some(server) = &mut self.server else { return Ok(Err(Silence::Dead)) };
         let (started, answer) = (Instant::now(), server.ask(request, patience, &self.stop));
         self.spent[request.body as usize] += started.elapsed();
+        if let (Ok(reply), true) = (&answer, request.body == Body::Fast as u32) {
+            self.marking.note(started.elapsed(), reply.finished);
+        }
         match answer {
             Ok(reply) if reply.finished == 0 => Err(RunnerError::system("give the target its input or a process")(
                 io::Error::from_raw_os_error(reply.error),

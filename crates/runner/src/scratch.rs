@@ -22,14 +22,14 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    pub fn new(is_confined: bool) -> Result<Self, RunnerError> {
+    pub fn new(is_confined: bool, input_name: &str) -> Result<Self, RunnerError> {
         let mut builder = tempfile::Builder::new();
         let builder = builder.prefix("unmaze-");
         // A confined program writes its own files there too, which must not fill memory.
         let fast = (!is_confined).then(|| builder.tempdir_in(FAST_FOLDER).ok()).flatten();
         let folder = fast.map_or_else(|| builder.tempdir(), Ok);
         let folder = folder.map_err(RunnerError::system("make a temporary folder for inputs"))?;
-        Ok(Self { input: folder.path().join("input"), folder, is_confined, kept: HashSet::new() })
+        Ok(Self { input: folder.path().join(input_name), folder, is_confined, kept: HashSet::new() })
     }
 
     /// Removes also what the last start-up made, before another.
@@ -92,7 +92,7 @@ mod tests {
 
     #[test]
     fn what_runs_leave_goes_and_what_start_up_made_stays() {
-        let (mut scratch, outside) = (Scratch::new(true).unwrap(), tempfile::tempdir().unwrap());
+        let (mut scratch, outside) = (Scratch::new(true, "input").unwrap(), tempfile::tempdir().unwrap());
         let [early, late, link] = ["early", "late", "link"].map(|name| scratch.input.with_file_name(name));
         let precious = outside.path().join("precious");
         [&early, &precious, &scratch.input].into_iter().for_each(|path| fs::write(path, "x").unwrap());
@@ -110,7 +110,7 @@ mod tests {
 
     #[test]
     fn a_folder_in_the_place_of_the_input_goes_without_confinement_too() {
-        let scratch = Scratch::new(false).unwrap();
+        let scratch = Scratch::new(false, "input").unwrap();
         fs::create_dir_all(scratch.input.join("inner")).unwrap();
         assert!(scratch.tidy() && !scratch.input.exists());
     }

@@ -13,16 +13,24 @@ use std::{
 pub struct Stop {
     raised: Arc<AtomicBool>,
     deadline: Option<Instant>,
+    /// The flag of the longer run that this one is a part of.
+    outer: Option<Arc<AtomicBool>>,
 }
 
 impl Stop {
     pub fn new(deadline: Option<Instant>) -> Self {
-        Self { raised: Arc::default(), deadline }
+        Self { raised: Arc::default(), deadline, outer: None }
+    }
+
+    /// For a part of this run, which can end earlier without ending the rest.
+    pub fn part(&self, time: Option<Duration>) -> Self {
+        let deadline = time.map(|time| Instant::now() + time).into_iter().chain(self.deadline).min();
+        Self { outer: Some(self.flag()), ..Self::new(deadline) }
     }
 
     /// A clone that also ends at `deadline`.
     pub fn until(&self, deadline: Instant) -> Self {
-        Self { raised: self.raised.clone(), deadline: Some(self.deadline.map_or(deadline, |own| own.min(deadline))) }
+        Self { deadline: Some(self.deadline.map_or(deadline, |own| own.min(deadline))), ..self.clone() }
     }
 
     /// A signal handler may call this.
@@ -36,7 +44,8 @@ impl Stop {
     }
 
     pub fn is_raised(&self) -> bool {
-        self.raised.load(Ordering::Relaxed) || self.time_left().is_some_and(|left| left.is_zero())
+        self.outer.iter().chain([&self.raised]).any(|flag| flag.load(Ordering::Relaxed))
+            || self.time_left().is_some_and(|left| left.is_zero())
     }
 
     /// The time until the deadline, if there is one.

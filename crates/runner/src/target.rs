@@ -1,6 +1,6 @@
 //! The program under test, and the edge indices that all its runners share.
 
-use crate::{RunnerError, Scrutiny, private_copy::PrivateCopy, sanitizers};
+use crate::{Options, RunnerError, Scrutiny, private_copy::PrivateCopy, sanitizers};
 use std::{
     env,
     ffi::{OsStr, OsString},
@@ -23,6 +23,7 @@ use unmaze_abi::{
 use unmaze_case::{Invocation, Place};
 
 const PLACEHOLDER: &[u8] = b"@@";
+const MAX_EXTENSION_BYTES: usize = 64;
 
 /// An instrumented ELF object, with its range of edges.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,6 +38,7 @@ pub struct Module {
 pub struct Target {
     program: PathBuf,
     arguments: Vec<OsString>,
+    options: Options,
     modules: Mutex<Vec<Module>>,
     is_confined: AtomicBool,
     /// 0 for no limit.
@@ -57,6 +59,7 @@ impl Target {
             .and_then(|path| std::path::absolute(path).ok())
             .ok_or_else(|| RunnerError::NotFound(program.to_owned()))?;
         Ok(Self {
+            options: Options::of(&program)?,
             program,
             arguments: arguments.to_vec(),
             modules: Mutex::default(),
@@ -104,13 +107,37 @@ impl Target {
             .any(|argument| argument.as_bytes().windows(PLACEHOLDER.len()).any(|pair| pair == PLACEHOLDER))
     }
 
-    /// The arguments, with `input` for each `@@`.
+    /// What the `.options` file beside it asks for.
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// What the input's name must end in: `.png` for `@@.png`. Beside a bare `@@`, that would name another file.
+    pub fn extension(&self) -> &str {
+        let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || b"._-+".contains(byte);
+        let endings = self.arguments.iter().map(|argument| argument.as_bytes()).flat_map(|bytes| {
+            let uses = (0..bytes.len()).filter_map(|at| bytes[at..].strip_prefix(PLACEHOLDER));
+            uses.map(|rest| &rest[..rest.iter().take_while(is_part).count()])
+        });
+        let endings: Vec<_> = endings.collect();
+        let first = endings.iter().find(|ending| ending.starts_with(b".") && ending.len() <= MAX_EXTENSION_BYTES);
+        first.filter(|_| endings.iter().all(|it| !it.is_empty())).and_then(|it| str::from_utf8(it).ok()).unwrap_or("")
+    }
+
+    /// The name for a file that holds its input.
+    pub fn input_name(&self) -> String {
+        format!("input{}", self.extension())
+    }
+
+    /// The arguments, so that they name `input`, which ends in [`Self::extension`].
     pub fn arguments_for(&self, input: &Path) -> Vec<OsString> {
+        let input = input.as_os_str().as_bytes();
+        let stem = input.strip_suffix(self.extension().as_bytes()).unwrap_or(input);
         let fill = |argument: &OsString| {
             let (mut filled, mut rest) = (Vec::new(), argument.as_bytes());
             while let Some(at) = rest.windows(PLACEHOLDER.len()).position(|pair| pair == PLACEHOLDER) {
                 filled.extend_from_slice(&rest[..at]);
-                filled.extend_from_slice(input.as_os_str().as_bytes());
+                filled.extend_from_slice(stem);
                 rest = &rest[at + PLACEHOLDER.len()..];
             }
             OsString::from_vec([&filled, rest].concat())
@@ -171,7 +198,7 @@ impl Target {
 
     /// The user's value of a variable.
     fn given(&self, name: &str) -> OsString {
-        env::var_os(name).unwrap_or_default()
+        [self.options.for_variable(name).into(), env::var_os(name).unwrap_or_default()].into_iter().collect()
     }
 
     /// The program with its environment, but no arguments yet.
@@ -247,6 +274,13 @@ mod tests {
         let target = target(&["-x", "@@", "--in=@@,@@", "a@b"]);
         assert!(target.takes_path());
         assert_eq!(target.arguments_for(Path::new("/f")), ["-x", "/f", "--in=/f,/f", "a@b"]);
+    }
+
+    #[test]
+    fn an_extension_after_the_placeholder_is_the_inputs_unless_one_is_bare() {
+        let archive = target(&["--in=@@.tar.gz", "-o", "@@.out"]);
+        assert_eq!(archive.arguments_for(Path::new(&archive.input_name())), ["--in=input.tar.gz", "-o", "input.out"]);
+        assert_eq!([archive.input_name(), target(&["-o", "@@.out", "@@"]).input_name()], ["input.tar.gz", "input"]);
     }
 
     #[test]

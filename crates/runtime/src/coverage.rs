@@ -2,9 +2,11 @@
 
 use crate::{modules, shared::shared, sys::ProcessWide};
 use core::arch::x86_64::*;
-use unmaze_abi::control::{Hit, MAX_EDGES, MAX_HITS, bucket};
+use unmaze_abi::control::{EDGES_PER_MARK, Hit, MAX_EDGES, MAX_HITS, bucket};
 
 const BLOCK: usize = 64;
+/// This many marks are tested at once.
+const MARK_GROUP: usize = 128;
 
 static HAS_AVX2: ProcessWide<bool> = ProcessWide::new(false);
 
@@ -32,22 +34,55 @@ pub fn has_room() -> bool {
     shared().progress.hits as usize <= MAX_HITS - MAX_EDGES
 }
 
-/// Appends the hits, and returns where they end.
-pub fn collect(reporting: Reporting) -> u32 {
+/// Appends the hits, and returns where they end. If the execution `has_marked`, only counters with a mark are read.
+pub fn collect(reporting: Reporting, has_marked: bool) -> u32 {
     modules::publish_private_counters();
-    modules::each_counter_array(BLOCK, |first_edge, counters| {
-        let known = &mut shared().known.0[first_edge..first_edge + counters.len()];
-        let (counters, known) = (counters.as_chunks_mut().0, known.as_chunks_mut().0);
-        if *HAS_AVX2.get() && reporting != Reporting::All {
-            // SAFETY: the processor has AVX2.
-            unsafe { collect_news(first_edge, counters, known, reporting) };
-        } else {
-            for (index, (counts, known)) in counters.iter_mut().zip(known).enumerate() {
-                report_block(first_edge + index * BLOCK, counts, known, reporting);
-            }
-        }
+    modules::each_counter_array(BLOCK, |first_edge, counters| match has_marked {
+        true => collect_marked(first_edge, counters, reporting),
+        false => collect_all(first_edge, counters, reporting),
     });
     shared().progress.hits
+}
+
+#[inline]
+fn collect_all(first_edge: usize, counters: &mut [u8], reporting: Reporting) {
+    let known = &mut shared().known.0[first_edge..first_edge + counters.len()];
+    let (counters, known) = (counters.as_chunks_mut().0, known.as_chunks_mut().0);
+    if *HAS_AVX2.get() && reporting != Reporting::All {
+        // SAFETY: the processor has AVX2.
+        unsafe { collect_news(first_edge, counters, known, reporting) };
+    } else {
+        for (index, (counts, known)) in counters.iter_mut().zip(known).enumerate() {
+            report_block(first_edge + index * BLOCK, counts, known, reporting);
+        }
+    }
+}
+
+/// Clears the marks that it follows. A group may also hold those of another module, which stay.
+#[inline(never)]
+fn collect_marked(first_edge: usize, counters: &mut [u8], reporting: Reporting) {
+    let own = first_edge / EDGES_PER_MARK..(first_edge + counters.len()).div_ceil(EDGES_PER_MARK);
+    let groups = shared().marks.0.as_chunks_mut::<MARK_GROUP>().0.iter_mut().enumerate();
+    for (number, group) in groups.take(own.end.div_ceil(MARK_GROUP)).skip(own.start / MARK_GROUP) {
+        let words = group.as_chunks_mut::<8>().0;
+        if words.iter().fold(0, |any, word| any | u64::from_le_bytes(*word)) == 0 {
+            continue;
+        }
+        for (word, marks) in words.iter_mut().enumerate() {
+            let mut rest = u64::from_le_bytes(*marks);
+            while rest != 0 {
+                let byte = rest.trailing_zeros() as usize / 8;
+                rest &= !(0xff << (8 * byte));
+                let mark = number * MARK_GROUP + word * 8 + byte;
+                if own.contains(&mark) {
+                    marks[byte] = 0;
+                    let start = (mark - own.start) * EDGES_PER_MARK;
+                    let end = counters.len().min(start + EDGES_PER_MARK);
+                    collect_all(first_edge + start, &mut counters[start..end], reporting);
+                }
+            }
+        }
+    }
 }
 
 /// Nearly every block has no news. Those are judged and cleared with no branch on their contents,

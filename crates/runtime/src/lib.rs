@@ -35,9 +35,10 @@ core::arch::global_asm!(
 static SERVE_MAIN: extern "C" fn(c_int, *const *const c_char) = serve_main;
 
 extern "C" fn serve_main(_count: c_int, arguments: *const *const c_char) {
-    if weak_symbol!("__unmaze_is_harness").is_null() {
+    if weak_symbol!("__unmaze_is_harness").is_null() && !server::afl::defer() {
         let input_path = invocation::input_path();
         sanitizers::unchecked(|| server::serve(None));
+        server::afl::take_input();
         invocation::enter(arguments, input_path);
     }
 }

@@ -10,8 +10,8 @@ use core::{
     ptr, slice,
 };
 use unmaze_abi::{
-    control::{self, LoadedObject, MAX_EDGES, MAX_MODULES, ModuleList, PAGE_BYTES},
-    link::{Body, Registration},
+    control::{self, EDGES_PER_MARK, LoadedObject, MAX_EDGES, MAX_MODULES, ModuleList, PAGE_BYTES},
+    link::{Body, MARKING_FAST_BODY, Registration},
 };
 
 #[derive(Clone, Copy)]
@@ -29,6 +29,15 @@ impl Module {
         self.registration.counters_start as usize..self.registration.counters_end as usize
     }
 
+    /// The value for its `mark_base`.
+    fn mark_base(&self) -> usize {
+        let first = match self.first_edge.filter(|_| self.is_shared) {
+            Some(edge) => shared().marks.0.as_ptr() as usize + edge as usize / EDGES_PER_MARK,
+            None => shared().idle_marks.as_ptr() as usize,
+        };
+        first.wrapping_sub(self.counters().start / EDGES_PER_MARK)
+    }
+
     /// Whether nothing else lies on the counters' pages.
     fn owns_its_pages(&self) -> bool {
         let counters = self.counters();
@@ -40,11 +49,12 @@ impl Module {
 struct Modules {
     all: [Option<Module>; MAX_MODULES],
     count: usize,
-    body: Body,
+    /// What their body bytes hold.
+    body: u8,
 }
 
 static MODULES: ProcessWide<Modules> =
-    ProcessWide::new(Modules { all: [None; MAX_MODULES], count: 0, body: Body::Fast });
+    ProcessWide::new(Modules { all: [None; MAX_MODULES], count: 0, body: Body::Fast as u8 });
 
 fn modules() -> impl Iterator<Item = &'static mut Module> {
     let modules = MODULES.get();
@@ -70,7 +80,7 @@ extern "C" fn __unmaze_register(registration: &Registration) {
             announce();
             map_placed();
         });
-        set_body(state.body);
+        set_body_byte(state.body);
     }
 }
 
@@ -170,6 +180,7 @@ pub extern "C" fn publish_private_counters() {
         for (count, shared) in own.iter_mut().zip(&mut shared().counters.0[first as usize..]) {
             *shared = shared.wrapping_add(core::mem::take(count));
         }
+        shared().marks.0[first as usize / EDGES_PER_MARK..][..own.len().div_ceil(EDGES_PER_MARK)].fill(1);
     }
 }
 
@@ -190,17 +201,24 @@ fn forget_unloaded() {
     state.all.iter_mut().zip(is_loaded).filter(|(_, is_loaded)| !is_loaded).for_each(|(module, _)| *module = None);
 }
 
-/// Makes every instrumented function run `body` from its next call on.
-pub fn set_body(body: Body) {
+/// Makes every instrumented function run `body` from its next call on, and set its marks if it `must_mark`.
+pub fn set_body(body: Body, must_mark: bool) {
+    set_body_byte(if body == Body::Fast && must_mark { MARKING_FAST_BODY } else { body as u8 });
+}
+
+fn set_body_byte(body: u8) {
     let state = MODULES.get();
-    if body == Body::Fast && state.body == Body::Fast {
+    if body == Body::Fast as u8 && state.body == body {
         return;
     }
     state.body = body;
     forget_unloaded();
     for module in modules() {
-        // SAFETY: the module is loaded, and gave this address for its byte.
-        unsafe { module.registration.body.write_volatile(body as u8) };
+        // SAFETY: the module is loaded, and gave these addresses for its variables.
+        unsafe {
+            module.registration.mark_base.write_volatile(module.mark_base());
+            module.registration.body.write_volatile(body);
+        }
     }
 }
 

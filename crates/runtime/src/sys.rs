@@ -126,6 +126,31 @@ pub fn blank<T: Copy>() -> T {
     unsafe { core::mem::zeroed() }
 }
 
+/// Saves this stack's place in `from`, and goes on where `to` was saved.
+///
+/// # Safety
+/// `to` was saved by this function or made by [`new_stack`], and has not been used since.
+#[unsafe(naked)]
+pub unsafe extern "C" fn switch_stacks(from: *mut usize, to: usize) {
+    core::arch::naked_asm!(
+        "push rbp; push rbx; push r12; push r13; push r14; push r15",
+        "mov [rdi], rsp",
+        "mov rsp, rsi",
+        "pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp",
+        "ret",
+    )
+}
+
+/// A place for [`switch_stacks`] to go to, where `start` is called on a stack of its own.
+pub fn new_stack(start: extern "C" fn() -> !) -> usize {
+    const WORDS: usize = 1 << 18;
+    const SAVED_REGISTERS: usize = 6;
+    let stack = zeroed::<usize>(WORDS);
+    // The word above stands for a return address, which aligns the stack and ends a walk of it.
+    stack[WORDS - 2] = start as usize;
+    &raw const stack[WORDS - 2 - SAVED_REGISTERS] as usize
+}
+
 pub fn exit_now(status: c_int) -> ! {
     loop {
         c!(kernel::exit_group(status));
@@ -133,6 +158,7 @@ pub fn exit_now(status: c_int) -> ! {
 }
 
 /// Text of a bounded length, ended by a zero. What does not fit is dropped.
+#[derive(Clone)]
 pub struct Text<const N: usize> {
     bytes: [u8; N],
     length: usize,

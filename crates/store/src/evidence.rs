@@ -37,6 +37,23 @@ pub struct Rate {
     pub replays: u32,
 }
 
+/// Why a finding does not fail its run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Excuse {
+    Known,
+    Baseline,
+}
+
+impl Excuse {
+    pub fn phrase(self) -> &'static str {
+        match self {
+            Self::Known => "it is listed as known",
+            Self::Baseline => "the baseline has it too",
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Evidence {
@@ -51,6 +68,8 @@ pub struct Evidence {
     pub earlier: Vec<Vec<u8>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rate: Option<Rate>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub excused: Option<Excuse>,
 }
 
 /// A line with an edge that differs between runs of one input.

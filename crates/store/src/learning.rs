@@ -11,7 +11,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-const DECISIONS: &str = "decisions.jsonl";
+pub(crate) const DECISIONS: &str = "decisions.jsonl";
 pub(crate) const PRIOR: &str = "prior.json";
 /// A log that would pass this size loses every second decision.
 pub const MAX_DECISION_BYTES: u64 = 16 << 20;

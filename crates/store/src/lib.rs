@@ -4,6 +4,7 @@
 //! cannot hold, and is brought in line with them whenever a campaign starts.
 
 mod afl;
+mod cap;
 mod database;
 mod error;
 mod evidence;
@@ -16,8 +17,9 @@ mod regions;
 mod store;
 mod survey;
 
+pub use cap::Shortage;
 pub use error::StoreError;
-pub use evidence::{Evidence, Rate, Severity, VaryingLine};
+pub use evidence::{Evidence, Excuse, Rate, Severity, VaryingLine};
 pub use folder::is_instance;
 pub use learning::{MAX_DECISION_BYTES, decisions_file, prior_file};
 pub use queries::{
@@ -28,5 +30,5 @@ pub use records::{
     Telemetry,
 };
 pub use regions::DeniedRegion;
-pub use store::{Resumed, Store, instance_folder, read_status, stored_files};
+pub use store::{Resumed, Store, campaigns_in, instance_folder, read_status, stored_files};
 pub use survey::{Attempts, Blocker, Cause, StableEdge, Subject, Survey, SurveyNews, read_survey};

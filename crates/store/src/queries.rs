@@ -123,6 +123,13 @@ impl Database {
         self.with(|sql| Ok(StoredQueries { epoch, waiting: waiting(sql)?, answers: answers(sql)? }))
     }
 
+    /// Forgets all queries and answers, and gives their room back to the file system.
+    pub fn drop_queries(&self) -> Result<(), StoreError> {
+        const ALL: &str =
+            "BEGIN; DELETE FROM queries; DELETE FROM query_blocks; DELETE FROM blocks; DELETE FROM answers; COMMIT";
+        self.with(|sql| sql.execute_batch(ALL).and_then(|()| sql.execute_batch("VACUUM")))
+    }
+
     pub fn change_queries(&self, change: &QueryChange) -> Result<(), StoreError> {
         const RAISE: &str = "UPDATE queries SET level = ?, turn = (SELECT max(turn) + 1 FROM queries) WHERE digest = ?";
         self.with(|sql| match change {

@@ -134,7 +134,7 @@ impl Finding {
 
     /// Whether it gives the campaign exit status 1.
     pub fn fails_campaign(&self) -> bool {
-        self.state != FindingState::Fixed && !self.is_hang()
+        self.state != FindingState::Fixed && !self.is_hang() && self.evidence.excused.is_none()
     }
 }
 
@@ -176,6 +176,8 @@ pub struct Telemetry {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stability: Option<f64>,
     pub varying_lines: Vec<crate::VaryingLine>,
+    /// The seeds and stored inputs that the last start has not run.
+    pub not_run: u64,
     /// The longest chain from a seed to its descendants.
     pub depth: u64,
     pub techniques: BTreeMap<String, TechniqueCounts>,

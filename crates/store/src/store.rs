@@ -2,6 +2,7 @@
 
 use crate::{
     Attempts, Finding, InputId, InputRecord, Rate, Session, StableEdge, Status, StoreError, SurveyNews, Telemetry, afl,
+    cap::{Cap, Shortage},
     database::{self, Database, InputRow, fact},
     folder::{self, CRASHES, Folder, HANGS, QUEUE},
     learning, names,
@@ -49,6 +50,7 @@ pub struct Store {
     last_sample: (f64, u64),
     speed: f64,
     filled_disk: Option<PathBuf>,
+    cap: Cap,
     /// How long it has spent on writes since this start.
     busy: Duration,
 }
@@ -65,8 +67,9 @@ impl Store {
         folder.write("fuzzer_setup", afl::setup(&status).as_bytes())?;
         folder.reserve_space();
         let last_sample = (status.telemetry.seconds, status.telemetry.executions);
-        let (new_rows, busy) = (Vec::new(), Duration::ZERO);
-        let mut store = Self { database, folder, status, new_rows, last_sample, speed: 0.0, filled_disk: None, busy };
+        let (new_rows, busy, cap) = (Vec::new(), Duration::ZERO, Cap::default());
+        let mut store =
+            Self { database, folder, status, new_rows, last_sample, speed: 0.0, filled_disk: None, cap, busy };
         store.write(|store| store.folder.write("fuzzer_stats", afl::stats(&store.status, 0.0).as_bytes()))?;
         // `afl-plot` needs two rows, however short the campaign is.
         if !store.folder.path(PLOT).exists() {
@@ -84,6 +87,12 @@ impl Store {
     /// campaign should hand over what it has admitted, and end.
     pub fn check_space(&self) -> Result<(), StoreError> {
         self.filled_disk.clone().map_or(Ok(()), |path| Err(StoreError::DiskFull(path)))
+    }
+
+    /// Drops what can be made again if the folder takes nearly `bytes`, and tells what is new. Measuring takes a while,
+    /// so it is done only now and then, unless it `is_urgent`.
+    pub fn keep_within(&mut self, bytes: u64, is_urgent: bool) -> Result<Vec<Shortage>, StoreError> {
+        self.cap.enforce(&self.folder, &self.database, bytes, is_urgent)
     }
 
     /// Records the build of the program that the stored signatures hold for.
@@ -104,6 +113,9 @@ impl Store {
 
     /// Brings the queue of hard queries up to date, at once.
     pub fn change_queries(&mut self, changes: &[QueryChange]) -> Result<(), StoreError> {
+        if self.cap.has_come_to(Shortage::NoQueries) {
+            return Ok(());
+        }
         self.write(|Self { database, .. }| {
             database.transaction(|| changes.iter().try_for_each(|change| database.change_queries(change)))
         })
@@ -111,6 +123,9 @@ impl Store {
 
     /// Adds whole lines to the log of decisions, whose first line is `header`.
     pub fn log_decisions(&mut self, header: &str, lines: &str) -> Result<(), StoreError> {
+        if self.cap.has_come_to(Shortage::NoDecisions) {
+            return Ok(());
+        }
         self.write(|store| learning::append(&store.folder, header, lines, learning::MAX_DECISION_BYTES))
     }
 
@@ -298,6 +313,14 @@ pub fn instance_folder(out: &Path) -> Result<Option<PathBuf>, StoreError> {
         }
         found => found.map(Some),
     }
+}
+
+/// The campaigns of several harnesses in `out`, each after its name. There are none if `out` is a campaign itself.
+pub fn campaigns_in(out: &Path) -> Result<Vec<(String, Status)>, StoreError> {
+    let children = fs::read_dir(out).into_iter().flatten().flatten().filter(|_| folder::find(out).is_err());
+    let mut found: Vec<_> = children.filter(|child| folder::find(&child.path()).is_ok()).collect();
+    found.sort_by_key(|child| child.file_name());
+    found.iter().map(|child| Ok((child.file_name().to_string_lossy().into(), read_status(&child.path())?))).collect()
 }
 
 /// The inputs and findings of the campaign in `out`, if there is one. It changes nothing, and leaves faults to [`Store::open`].

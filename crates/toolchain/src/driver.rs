@@ -1,10 +1,17 @@
 //! What we add before and after the user's arguments. Those reach clang as they are.
 
-use crate::{Cache, Clang, ToolchainError, kit, libstdcxx::Instantiations, request::Request, response};
+use crate::{
+    Cache, Clang, ToolchainError, afl, kit,
+    libstdcxx::{self, Instantiations},
+    request::{ENGINE_PATH, Request},
+    response, sources,
+};
 use std::{
     ffi::{OsStr, OsString},
+    path::Path,
     process::Command,
 };
+use unmaze_abi::link::variable;
 
 /// The comparisons that stay calls under `-fsanitize=fuzzer`, so that their operands can be seen.
 const KEPT_AS_CALLS: [&str; 9] =
@@ -37,7 +44,19 @@ pub fn clang_command(language: Language, arguments: &[OsString]) -> Result<Comma
     }
     add_users(&mut command, arguments);
 
-    let mut last = Vec::new();
+    let mentions = sources::search(&request.preprocessing);
+    let mut last = afl::definitions(mentions.names_afl_macro, &request.preprocessing);
+    for (name, lines) in [
+        (variable::IGNORE_LISTS, &request.ignore_lists),
+        (variable::ALLOW_LISTS, &request.allow_lists),
+        (variable::MODE_TESTS, &mentions.undefined_mode_tests),
+    ] {
+        command.envs((!lines.is_empty()).then(|| (name, lines.join("\n"))));
+    }
+    if !request.ignore_lists.is_empty() || !request.allow_lists.is_empty() {
+        // Clang's own coverage is off, so it takes them for unused.
+        last.push("-Wno-unused-command-line-argument".into());
+    }
     if request.wants_fuzzer {
         // This takes them out of every list before it, also inside response files.
         last.push("-fno-sanitize=fuzzer,fuzzer-no-link".into());
@@ -48,10 +67,11 @@ pub fn clang_command(language: Language, arguments: &[OsString]) -> Result<Comma
     if request.compiles && request.wants_fuzzer {
         last.extend(KEPT_AS_CALLS.map(|name| format!("-fno-builtin-{name}").into()));
     }
-    if request.links_program && language == Language::Cxx && !request.avoids_libstdcxx {
+    if request.links_program && language == Language::Cxx && !request.omits_cxx_library {
         let (installation, instrumenting) = (&request.installation, &instrumenting_flags(&cache)?);
+        let library = if request.uses_libcxx { &libstdcxx::LLVM } else { &libstdcxx::GNU };
         if let Some(archive) =
-            (Instantiations { cache: &cache, clang: &clang, installation, instrumenting }).archive()?
+            (Instantiations { cache: &cache, clang: &clang, library, installation, instrumenting }).archive()?
         {
             last.extend(["-Xlinker".into(), archive.into()]);
         }
@@ -75,6 +95,10 @@ fn instrumenting_flags(cache: &Cache) -> Result<Vec<OsString>, ToolchainError> {
 /// Files go through `-Xlinker`, which keeps their order and is deaf to an earlier `-x`.
 fn linker_flags(request: &Request, cache: &Cache) -> Result<Vec<OsString>, ToolchainError> {
     let mut flags: Vec<OsString> = Vec::new();
+    if request.names_engine {
+        // A folder that the user names comes first, and may have another engine.
+        flags.push(joined("-L", &kit::ENGINE.unpack(cache)?.with_file_name("")));
+    }
     if request.wants_fuzzer {
         // The harness may be in one of the user's archives, which the linker reads before ours.
         flags.extend(["-Wl,-u,LLVMFuzzerTestOneInput".into(), "-Xlinker".into(), kit::HARNESS.unpack(cache)?.into()]);
@@ -90,7 +114,10 @@ fn linker_flags(request: &Request, cache: &Cache) -> Result<Vec<OsString>, Toolc
 /// Clang takes all that follows `--` for inputs, our flags too. So we mark those inputs as paths instead.
 fn add_users(command: &mut Command, arguments: &[OsString]) {
     let end = arguments.iter().position(|argument| argument == "--").unwrap_or(arguments.len());
-    command.args(&arguments[..end]);
+    for argument in &arguments[..end] {
+        let is_absent_engine = argument == ENGINE_PATH && !Path::new(ENGINE_PATH).exists();
+        command.arg(if is_absent_engine { OsStr::new("-lFuzzingEngine") } else { argument });
+    }
     for input in arguments.iter().skip(end + 1) {
         let looks_like_option = input != "-" && input.as_encoded_bytes().starts_with(b"-");
         command.arg(if looks_like_option { joined("./", input) } else { input.clone() });

@@ -18,6 +18,8 @@ pub static PLUGIN: Part = built!("plugin.so");
 pub static RUNTIME: Part = built!("runtime.o");
 /// Two members: `main`, and `LLVMFuzzerRunDriver`.
 pub static HARNESS: Part = built!("harness.a");
+/// The same, under the name that older OSS-Fuzz projects link.
+pub static ENGINE: Part = Part { name: "libFuzzingEngine.a", content: HARNESS.content };
 /// The symbols that an executable offers to instrumented libraries, as a dynamic list.
 pub static EXPORTS: Part = built!("exports.list");
 

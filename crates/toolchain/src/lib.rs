@@ -1,5 +1,6 @@
 //! Turns a compiler's command line into clang's, with the plugin and the runtime that it carries.
 
+mod afl;
 mod cache;
 mod clang;
 mod driver;
@@ -7,6 +8,7 @@ mod kit;
 mod libstdcxx;
 mod request;
 mod response;
+mod sources;
 
 pub use cache::Cache;
 pub use clang::{CLANG_VARIABLE, Clang, find_on_path};

@@ -1,4 +1,4 @@
-//! Instrumented copies of the strings and streams that libstdc++ keeps in its shared library.
+//! Instrumented copies of the strings and streams that the C++ library keeps in its shared object.
 //!
 //! They are compiled once from the user's own headers, into an archive. A program takes only the
 //! members that it uses, and the dynamic linker binds the library's own calls to them.
@@ -14,17 +14,27 @@ use std::{
     process::{Command, Stdio},
 };
 
-/// Set to anything, it leaves all of libstdc++ uninstrumented.
+/// Set to anything, it leaves all of the C++ library uninstrumented.
 const PLAIN_LIBSTDCXX_VARIABLE: &str = "UNMAZE_PLAIN_LIBSTDCXX";
 
-const SOURCES: [(&str, &str); 2] =
-    [("strings", include_str!("../libstdcxx/strings.cpp")), ("streams", include_str!("../libstdcxx/streams.cpp"))];
+/// An implementation of the C++ library, with the sources of the copies that it gets.
+pub struct Library {
+    name: &'static str,
+    sources: &'static [(&'static str, &'static str)],
+}
+
+const STRINGS: (&str, &str) = ("strings", include_str!("../libstdcxx/strings.cpp"));
+pub const GNU: Library =
+    Library { name: "libstdc++", sources: &[STRINGS, ("streams", include_str!("../libstdcxx/streams.cpp"))] };
+pub const LLVM: Library = Library { name: "libc++", sources: &[STRINGS] };
+
 /// No sanitizer is among them, as none is in the library, so one archive serves every build.
 const FLAGS: [&str; 6] = ["-std=gnu++17", "-O2", "-fPIC", "-fno-strict-aliasing", "-gline-tables-only", "-w"];
 
 pub struct Instantiations<'a> {
     pub cache: &'a Cache,
     pub clang: &'a Clang,
+    pub library: &'a Library,
     /// The user's options that choose among installations of the library.
     pub installation: &'a [String],
     /// Our options that instrument.
@@ -47,17 +57,18 @@ impl Instantiations<'_> {
 
     fn clang(&self) -> Command {
         let mut clang = Command::new(&self.clang.path);
-        clang.arg("--driver-mode=g++").args(self.installation).stdin(Stdio::null());
+        clang.args(["--driver-mode=g++", &format!("-stdlib={}", self.library.name)]);
+        clang.args(self.installation).stdin(Stdio::null());
         clang
     }
 
     /// Changes with the sources, the compiler and the installed library.
     fn key(&self) -> Result<u64, ToolchainError> {
-        let answer = self.clang().arg("-print-file-name=libstdc++.so").output();
+        let answer = self.clang().arg(format!("-print-file-name={}.so", self.library.name)).output();
         let library = OsString::from_vec(answer.map_err(|error| self.clang.failure(error))?.stdout.trim_ascii().into());
         let installed = fs::metadata(&library).ok().map(|found| (found.len(), found.mtime()));
         let mut hasher = DefaultHasher::new();
-        (SOURCES, FLAGS, self.clang.identity(), self.installation, library, installed).hash(&mut hasher);
+        (self.library.sources, FLAGS, self.clang.identity(), self.installation, library, installed).hash(&mut hasher);
         Ok(hasher.finish())
     }
 
@@ -73,7 +84,7 @@ impl Instantiations<'_> {
         let folder = tempfile::tempdir_in(self.cache.folder())?;
         let mut compilers = Vec::new();
         let mut objects = Vec::new();
-        for (name, text) in SOURCES {
+        for (name, text) in self.library.sources {
             let source = folder.path().join(name).with_extension("cpp");
             fs::write(&source, text)?;
             let mut clang = self.clang();

@@ -3,10 +3,10 @@
 /// Options whose value is the next argument, which is then no input and no option.
 #[rustfmt::skip]
 const TAKE_A_VALUE: &[&str] = &[
-    "-A", "-B", "-D", "-F", "-G", "-I", "-L", "-MF", "-MJ", "-MQ", "-MT", "-T", "-U", "-Xanalyzer", "-Xarch_host",
+    "-A", "-B", "-F", "-G", "-L", "-MF", "-MJ", "-MQ", "-MT", "-T", "-Xanalyzer", "-Xarch_host",
     "-Xassembler", "-Xclang", "-Xclangas", "-Xpreprocessor", "-arch", "-cxx-isystem", "-dependency-dot",
-    "-dependency-file", "-dumpdir", "-e", "-idirafter", "-iframework", "-imacros", "-imultilib", "-include",
-    "-include-pch", "-iprefix", "-iquote", "-isysroot", "-isystem", "-isystem-after", "-ivfsoverlay", "-iwithprefix",
+    "-dependency-file", "-dumpdir", "-e", "-idirafter", "-iframework", "-imacros", "-imultilib",
+    "-include-pch", "-iprefix", "-isysroot", "-isystem", "-isystem-after", "-ivfsoverlay", "-iwithprefix",
     "-iwithprefixbefore", "-iwithsysroot", "-mllvm", "-o", "-resource-dir", "-rpath", "-serialize-diagnostics", "-u",
     "-working-directory", "-z", "--config", "--define-macro", "--include", "--include-directory", "--output",
     "--param", "--serialize-diagnostics", "--std", "--undefine-macro",
@@ -26,6 +26,8 @@ const SOURCE_EXTENSIONS: &[&str] = &[
     "c", "i", "C", "cc", "CC", "cp", "cpp", "CPP", "cxx", "CXX", "c++", "C++", "ii", "cppm", "ccm", "cxxm", "c++m", "pcm",
     "m", "mm", "M", "ll", "bc",
 ];
+/// Where OSS-Fuzz's images keep the engine.
+pub const ENGINE_PATH: &str = "/usr/lib/libFuzzingEngine.a";
 const HEADER_EXTENSIONS: &[&str] = &["h", "H", "hh", "hpp", "hxx"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -36,10 +38,37 @@ pub struct Request {
     pub links_program: bool,
     /// `fuzzer` or `fuzzer-no-link` is in a list of sanitizers, and is not taken back.
     pub wants_fuzzer: bool,
-    /// The C++ library is another than libstdc++, or there is none.
-    pub avoids_libstdcxx: bool,
+    /// No C++ library is linked unless it is named.
+    pub omits_cxx_library: bool,
     /// The options that say where the system's headers and libraries are.
     pub installation: Vec<String>,
+    /// The C++ library is libc++.
+    pub uses_libcxx: bool,
+    /// It links `libFuzzingEngine.a`, as older OSS-Fuzz projects do.
+    pub names_engine: bool,
+    /// The files that clang's coverage would take as lists.
+    pub ignore_lists: Vec<String>,
+    pub allow_lists: Vec<String>,
+    /// Empty for another target than x86-64.
+    pub preprocessing: Preprocessing,
+}
+
+/// What decides the text that clang compiles.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Preprocessing {
+    /// The sources, and the files that `-include` puts before them.
+    pub files: Vec<String>,
+    /// Where their headers are looked for, apart from the system's.
+    pub folders: Vec<String>,
+    /// The name of each `-D` and `-U` in order, and whether it defines.
+    pub macros: Vec<(String, bool)>,
+}
+
+impl Preprocessing {
+    /// Whether the command line defines a macro, if it says anything of it.
+    pub fn defines(&self, name: &str) -> Option<bool> {
+        self.macros.iter().rfind(|(given, _)| given == name).map(|&(_, defines)| defines)
+    }
 }
 
 /// What has been seen so far.
@@ -60,6 +89,10 @@ struct Scan<'a> {
     is_other_width: bool,
     fuzzer: bool,
     fuzzer_no_link: bool,
+    names_engine: bool,
+    ignore_lists: Vec<String>,
+    allow_lists: Vec<String>,
+    preprocessing: Preprocessing,
 }
 
 impl Request {
@@ -74,14 +107,20 @@ impl Request {
                 _ => scan.option(argument, || arguments.next().unwrap_or_default()),
             }
         }
-        let makes_our_code = !(scan.makes_no_code || scan.is_other_target || scan.is_other_width);
+        let is_our_target = !(scan.is_other_target || scan.is_other_width);
+        let makes_our_code = is_our_target && !scan.makes_no_code;
         let has_libc = !scan.omits_default_libraries || scan.names_libc;
         Self {
             compiles: makes_our_code && scan.has_source,
             links_program: makes_our_code && scan.has_linker_input && !scan.links_no_program && has_libc,
             wants_fuzzer: scan.fuzzer || scan.fuzzer_no_link,
-            avoids_libstdcxx: scan.omits_default_libraries || scan.omits_cxx_library || scan.uses_libcxx,
+            omits_cxx_library: scan.omits_default_libraries || scan.omits_cxx_library,
             installation: scan.installation,
+            uses_libcxx: scan.uses_libcxx,
+            names_engine: scan.names_engine,
+            ignore_lists: scan.ignore_lists,
+            allow_lists: scan.allow_lists,
+            preprocessing: if is_our_target { scan.preprocessing } else { Preprocessing::default() },
         }
     }
 }
@@ -97,6 +136,8 @@ impl<'a> Scan<'a> {
         // could not read may hold anything.
         self.has_source |= is_source || is_header || path.starts_with('@');
         self.has_linker_input |= !is_header;
+        self.names_engine |= path == ENGINE_PATH;
+        self.preprocessing.files.extend((is_source || is_header).then(|| path.into()));
     }
 
     fn option(&mut self, option: &'a str, mut next: impl FnMut() -> &'a str) {
@@ -111,6 +152,19 @@ impl<'a> Scan<'a> {
         } else if let Some(library) = value_of("-l", "-l") {
             self.has_linker_input = true;
             self.names_libc |= library == "c";
+            self.names_engine |= library == "FuzzingEngine";
+        } else if let Some(definition) = value_of("-D", "-D").or_else(|| option.strip_prefix("-Wp,-D")) {
+            self.preprocessing.macros.push((definition.split(['=', '(']).next().unwrap_or_default().into(), true));
+        } else if let Some(name) = value_of("-U", "-U") {
+            self.preprocessing.macros.push((name.into(), false));
+        } else if let Some(folder) = value_of("-I", "-I").or_else(|| value_of("-iquote", "-iquote")) {
+            self.preprocessing.folders.push(folder.into());
+        } else if let Some(file) = value_of("-include", "--include=") {
+            self.preprocessing.files.push(file.into());
+        } else if let Some(list) = option.strip_prefix("-fsanitize-coverage-ignorelist=") {
+            self.ignore_lists.push(list.into());
+        } else if let Some(list) = option.strip_prefix("-fsanitize-coverage-allowlist=") {
+            self.allow_lists.push(list.into());
         } else if let Some(words) = value_of("-Xlinker", "-Wl,") {
             self.has_linker_input = true;
             self.links_no_program |= words.split(',').any(|word| LINK_A_PART.contains(&word));
@@ -181,6 +235,13 @@ mod tests {
             let found = request(line);
             assert_eq!((found.compiles, found.links_program), (compiles, links_program), "{line}");
         }
+    }
+
+    #[test]
+    fn the_line_says_what_is_preprocessed() {
+        let found = request("-c a.c b.S -I inc -iquotemine -include first.h -DA=1 -D B(x)=x -UA -o c.c").preprocessing;
+        assert_eq!([found.defines("A"), found.defines("B"), found.defines("C")], [Some(false), Some(true), None]);
+        assert_eq!([found.files, found.folders], [["a.c", "first.h"], ["inc", "mine"]]);
     }
 
     #[test]

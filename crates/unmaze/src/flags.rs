@@ -80,7 +80,9 @@ impl FailOn {
         if self.fail_on.is_empty() {
             return finding.fails_campaign();
         }
-        finding.state != FindingState::Fixed && self.fail_on.contains(&finding.kind)
+        finding.state != FindingState::Fixed
+            && finding.evidence.excused.is_none()
+            && self.fail_on.contains(&finding.kind)
     }
 }
 

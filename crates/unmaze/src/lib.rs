@@ -7,9 +7,11 @@
 pub mod terminal;
 
 mod commands;
+mod companions;
 mod compile;
 mod debugger;
 pub mod flags;
+mod gate;
 mod inspection;
 mod live;
 mod losses;

@@ -86,6 +86,13 @@ impl Function {
         Self(Value(ffi!(unmaze_clone_function(self.raw()))))
     }
 
+    /// Moves the code of the function that has `calls` into a new one, which it enters again after each of
+    /// them. Returns that, or None if the code needs one frame throughout.
+    pub fn resuming_after(calls: &[Value]) -> Option<Self> {
+        let raw: Vec<_> = calls.iter().map(|call| call.0).collect();
+        Value::maybe(ffi!(unmaze_make_resumable(raw.as_ptr(), raw.len()))).map(Self)
+    }
+
     /// Gives the function's own line to the instructions of its entry block that have none.
     pub fn locate_entry(self) {
         ffi!(unmaze_locate_entry(self.raw()));
@@ -139,6 +146,10 @@ impl Function {
 }
 
 impl Block {
+    pub fn function(self) -> Function {
+        Function(Value(ffi!(LLVMGetBasicBlockParent(self.0))))
+    }
+
     pub fn instructions(self) -> Vec<Value> {
         linked(ffi!(LLVMGetFirstInstruction(self.0)), |value| ffi!(LLVMGetNextInstruction(value))).map(Value).collect()
     }

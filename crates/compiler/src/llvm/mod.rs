@@ -16,6 +16,7 @@ mod analysis;
 mod builder;
 mod function;
 mod module;
+mod special_cases;
 mod types;
 mod value;
 
@@ -26,6 +27,7 @@ pub use llvm_sys::{
     LLVMRealPredicate as FloatPredicate, LLVMTypeKind as TypeKind,
 };
 pub use module::{Global, Module};
+pub use special_cases::SpecialCases;
 pub use types::Type;
 pub use value::Value;
 
@@ -62,6 +64,8 @@ unsafe extern "C" {
     fn unmaze_skip_variable_tracking(module: LLVMModuleRef);
     fn unmaze_locate_entry(function: LLVMValueRef);
     fn unmaze_mark_cold_section(function: LLVMValueRef);
+    fn unmaze_fail(module: LLVMModuleRef, message: *const c_char);
+    fn unmaze_make_resumable(calls: *const LLVMValueRef, count: usize) -> LLVMValueRef;
 }
 
 const UNNAMED: *const c_char = c"".as_ptr();

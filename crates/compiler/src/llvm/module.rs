@@ -14,7 +14,7 @@ pub struct Module(LLVMModuleRef);
 #[derive(Clone, Copy)]
 pub struct Global(pub Value);
 
-fn c_string(name: &str) -> CString {
+pub(super) fn c_string(name: &str) -> CString {
     CString::new(name.replace('\0', "")).unwrap_or_default()
 }
 
@@ -58,6 +58,11 @@ impl Module {
     /// Ends the process, with a report, if the module is malformed.
     pub fn verify(self) {
         ffi!(LLVMVerifyModule(self.0, LLVMVerifierFailureAction::LLVMAbortProcessAction, std::ptr::null_mut()));
+    }
+
+    /// Has clang print an error, and fail.
+    pub fn fail(self, message: &str) {
+        ffi!(unmaze_fail(self.0, c_string(message).as_ptr()));
     }
 
     /// Spares the code generator a pass, unless the module describes its variables for a debugger.
@@ -112,6 +117,10 @@ impl Module {
 
     pub fn find_global(self, name: &str) -> Option<Global> {
         Value::maybe(ffi!(LLVMGetNamedGlobal(self.0, c_string(name).as_ptr()))).map(Global)
+    }
+
+    pub fn find_function(self, name: &str) -> Option<Function> {
+        Value::maybe(ffi!(LLVMGetNamedFunction(self.0, c_string(name).as_ptr()))).map(Function)
     }
 
     pub fn add_global(self, name: &str, ty: Type, linkage: Linkage) -> Global {

@@ -7,6 +7,8 @@
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Plugins/PassPlugin.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/SpecialCaseList.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/Local.h"
@@ -175,5 +177,21 @@ void unmaze_replace_in(LLVMValueRef old, LLVMValueRef *users, size_t userCount, 
 LLVMBasicBlockRef unmaze_gather_edges(LLVMBasicBlockRef to, LLVMBasicBlockRef *from, size_t count) {
   return wrap(SplitBlockPredecessors(unwrap(to), ArrayRef(reinterpret_cast<BasicBlock **>(from), count), ""));
 }
+
+void unmaze_fail(LLVMModuleRef module, const char *message) { unwrap(module)->getContext().emitError(message); }
+
+SpecialCaseList *unmaze_parse_cases(const char *text, size_t length, char **error) {
+  std::string message;
+  auto list = SpecialCaseList::create(MemoryBuffer::getMemBufferCopy({text, length}).get(), message);
+  if (!list)
+    *error = strdup(message.c_str());
+  return list.release();
+}
+
+bool unmaze_has_case(SpecialCaseList *list, const char *section, const char *kind, const char *name) {
+  return list->inSection(section, kind, name);
+}
+
+void unmaze_free_cases(SpecialCaseList *list) { delete list; }
 
 } // extern "C"

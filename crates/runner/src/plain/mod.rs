@@ -71,7 +71,7 @@ impl PlainRunner {
         Ok(Self {
             target: target.clone(),
             stop,
-            scratch: Scratch::new(target.is_confined())?,
+            scratch: Scratch::new(target.is_confined(), &target.input_name())?,
             invocation: Invocation::default(),
             recorder: recorder.map_err(RunnerError::system("make a file in memory"))?,
             is_harness,
@@ -160,7 +160,7 @@ impl Diagnose for PlainRunner {
     ) -> Result<Diagnosis, RunnerError> {
         if !self.invocation.is_plain() && !self.scratch.is_confined {
             self.target.confine();
-            self.scratch = Scratch::new(true)?;
+            self.scratch = Scratch::new(true, &self.target.input_name())?;
         }
         let earlier = self.write_inputs(earlier, input).map_err(RunnerError::system("give the target its input"))?;
         let (started, mut process) = (Instant::now(), self.spawn(&earlier, scrutiny)?);

@@ -1,6 +1,6 @@
 //! What a child of the server does: one run of `main`, or batch after batch of a harness.
 
-use super::{body_of, crash, custom, dodge, input_of, may_go_on, record};
+use super::{afl, body_of, crash, custom, dodge, input_of, is_marking, may_go_on, record};
 use crate::{
     harness::{self, TestOne},
     kernel, modules, probe, sanitizers,
@@ -41,7 +41,7 @@ pub fn enter_main(request: &Request, input_length: usize, file: FileIdentity) {
         Body::Probing => probe::begin_execution(request.probing),
         Body::Traced => trace::begin(input_length, Some(file)),
     }
-    modules::set_body(body);
+    modules::set_body(body, is_marking(request));
 }
 
 /// Runs the entries from `first`, and then those of each later batch unless it `is_isolated`.
@@ -70,8 +70,10 @@ fn run_entries(test_one: TestOne, request: &Request, first: u32) -> bool {
     let body = body_of(request);
     let mut started = sys::now_nanos();
     let deadline = started.saturating_add(request.batch_micros.saturating_mul(1000));
-    let test_one = if request.flags & RequestFlags::DODGE != 0 { dodge::guard(test_one) } else { test_one };
-    modules::set_body(body);
+    // A crash cannot be left behind on the stack of a program's own loop.
+    let may_dodge = request.flags & RequestFlags::DODGE != 0 && afl::early_file().is_none();
+    let test_one = if may_dodge { dodge::guard(test_one) } else { test_one };
+    modules::set_body(body, is_marking(request));
     for entry in first..request.inputs.min(MAX_BATCH_INPUTS as u32) {
         let input = input_of(entry);
         let prepare = |copy| match body {
@@ -107,7 +109,7 @@ fn run_entries(test_one: TestOne, request: &Request, first: u32) -> bool {
         }
         record(request, entry, ending, signal.unwrap_or(0), now - started);
         atomic(&mut shared().progress.current).store(entry + 1, Ordering::Release);
-        let is_spent = is_bloated || *HAS_FORKED.get() && super::supervisor::has_children();
+        let is_spent = is_bloated || afl::has_looped_enough() || *HAS_FORKED.get() && super::supervisor::has_children();
         if is_spent || !may_go_on(now, deadline) {
             return !is_spent && shared().progress.is_intact();
         }

@@ -10,6 +10,7 @@ use unmaze_abi::control::{INPUT_FD, MAX_PATH_BYTES};
 
 const MODE: libc::mode_t = 0o600;
 
+#[derive(Clone)]
 pub struct InputFile {
     path: Text<MAX_PATH_BYTES>,
     /// Made by the host for this file alone.
@@ -60,6 +61,12 @@ impl InputFile {
             c!(kernel::lseek(0, 0, libc::SEEK_SET));
         }
         Ok(())
+    }
+
+    /// Lets a child, which has given up the server's descriptors, write it too.
+    pub fn reopen(&self) {
+        // If the file is gone, the next write makes another.
+        _ = self.open_as(INPUT_FD, libc::O_WRONLY);
     }
 
     fn create(&mut self) -> Result<libc::stat, i32> {

@@ -1,5 +1,6 @@
 //! The fork server: takes requests from the host, and has children run their inputs.
 
+pub mod afl;
 mod child;
 mod crash;
 mod custom;
@@ -45,7 +46,7 @@ pub fn serve(harness: Option<TestOne>) {
     if path.is_null() || !shared::attach() {
         return;
     }
-    let input_file = InputFile::new(c!(CStr::from_ptr(path)));
+    let input_file = afl::early_file().unwrap_or_else(|| InputFile::new(c!(CStr::from_ptr(path))));
     // Programs that the target starts are not ours to serve.
     c!(libc::unsetenv(SERVE_VARIABLE.as_ptr()));
     // What start-up printed would otherwise be printed again by every child.
@@ -67,6 +68,7 @@ pub fn serve(harness: Option<TestOne>) {
         is_harness: harness.is_some().into(),
         threads,
         has_custom_mutator: (harness.is_some() && custom::is_present()).into(),
+        is_deferred: afl::early_file().is_some().into(),
     });
     while let Some(request) = is_connected.then(receive).flatten() {
         let mut reply = Reply::default();
@@ -109,6 +111,10 @@ fn body_of(request: &Request) -> Body {
     Body::from_code(request.body as u8).unwrap_or(Body::Fast)
 }
 
+fn is_marking(request: &Request) -> bool {
+    request.flags & RequestFlags::MARK != 0
+}
+
 /// The bytes of one entry. If the target has spoilt its bounds, there are none.
 fn input_of(entry: u32) -> &'static [u8] {
     let memory = shared();
@@ -130,7 +136,7 @@ fn record(request: &Request, entry: u32, ending: Ending, detail: i32, nanos: u64
         ending: ending as u16,
         detail: detail as u16,
         nanos: nanos.try_into().unwrap_or(u32::MAX),
-        hits_end: coverage::collect(reporting),
+        hits_end: coverage::collect(reporting, is_marking(request)),
         features_end: shared().progress.features,
         kept_blocks: sanitizers::take_kept_blocks(),
     };

@@ -53,6 +53,11 @@ pub fn begin(length: usize, file: Option<FileIdentity>) {
     *INPUT.get() = Input { files: [file, None], length: Labelled::word(label, length as u64), sought: ZERO, bytes };
 }
 
+/// Names the file that holds the input of a trace that began without one.
+pub fn set_file(file: FileIdentity) {
+    INPUT.get().files[0] = Some(file);
+}
+
 pub fn length() -> Labelled {
     INPUT.get().length
 }

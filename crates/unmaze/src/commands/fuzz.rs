@@ -1,21 +1,25 @@
 //! `unmaze fuzz`: runs a campaign, and prints its progress and findings.
 
-use crate::{Status, flags, live::Live, terminal, units};
+use super::harnesses::Suite;
+use crate::{Status, companions::Companions, flags, gate::Gate, live::Live, terminal, units};
 use anyhow::{Context, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
-use std::path::PathBuf;
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 use unmaze_campaign::{
     Config, DEFAULT_MAX_LENGTH, DEFAULT_TIMEOUT, MAX_LENGTH, Profile, Scheduling, Technique, Varied,
 };
 use unmaze_concolic::{Switch, Switches};
-use unmaze_runner::Stop;
+use unmaze_runner::{Limits, Stop, Target};
 
 /// Search for inputs that reach new code, and for bugs. Run it again on the same OUT to resume
 #[derive(clap::Args)]
-#[command(mut_arg("words", |words| words.required(false).required_unless_present("list")))]
-#[command(mut_arg("timeout", |timeout| timeout.help("The time limit of one execution [default: 1s]")))]
+#[command(mut_arg("words", |words| words.required(false).required_unless_present_any(["list", "harnesses"])))]
 #[command(group(clap::ArgGroup::new("targets").multiple(true)))]
-#[command(override_usage = "unmaze fuzz [OPTIONS] [-i SEEDS] -o OUT -- PROG [ARGS]")]
+#[command(override_usage = "unmaze fuzz [OPTIONS] [-i SEEDS] -o OUT -- PROG [ARGS]\n       \
+                            unmaze fuzz [OPTIONS] [-i SEEDS] -o OUT --time DURATION --harnesses PATH...")]
 pub struct Arguments {
     /// A file or a folder of inputs to start from; may be repeated
     #[arg(short = 'i', value_name = "SEEDS")]
@@ -26,6 +30,9 @@ pub struct Arguments {
     /// A dictionary: FILE, FILE@LEVEL, or a folder with a token in each file; may be repeated
     #[arg(short = 'x', value_name = "DICT")]
     dictionaries: Vec<PathBuf>,
+    /// In place of PROG: harnesses, or folders of them, that share --time by what they find. Each has OUT/NAME
+    #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with = "words")]
+    harnesses: Vec<PathBuf>,
     #[command(flatten)]
     time: flags::Time,
     /// Stop after about this many executions. With --jobs 1, the same --seed repeats the run
@@ -49,11 +56,20 @@ pub struct Arguments {
     #[command(flatten)]
     fail_on: flags::FailOn,
     #[command(flatten)]
+    gate: Gate,
+    #[command(flatten)]
     jobs: flags::Jobs,
     #[command(flatten)]
     seed: flags::Seed,
-    #[command(flatten)]
-    limits: flags::ExecutionLimits,
+    /// The time limit of one execution [default: 1s]
+    #[arg(long, value_name = "DURATION", value_parser = units::duration)]
+    timeout: Option<Duration>,
+    /// The limit on one execution's resident memory [default: 2G]
+    #[arg(long, value_name = "SIZE", value_parser = units::size)]
+    memory: Option<u64>,
+    /// The most room that a campaign takes. It drops what can be made again, and then ends
+    #[arg(long, value_name = "SIZE", value_parser = units::size, default_value = "10G")]
+    max_disk: u64,
     /// The most bytes of an input [default: 1M]
     #[arg(long, value_name = "N", value_parser = units::size)]
     max_len: Option<u64>,
@@ -88,12 +104,24 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
         list_techniques(profile(&arguments), arguments.json.json)?;
         return Ok(Status::Clean);
     }
-    let config = configure(&arguments)?;
-    crate::signals::stop_on_signals(&config.stop)?;
+    let stop = Stop::new(arguments.time.deadline());
+    crate::signals::stop_on_signals(&stop)?;
+    let configure = |program: &Path| configure(&arguments, program, stop.clone());
+    if !arguments.harnesses.is_empty() {
+        let out = arguments.out.as_deref().context("-o OUT is missing")?;
+        let suite =
+            Suite { paths: &arguments.harnesses, out, runs: arguments.runs, stop: stop.clone(), configure: &configure };
+        let results = suite.run()?;
+        let status = results.print(arguments.json.json, &arguments.fail_on)?;
+        return Ok(arguments.gate.check_edges(status, results.harnesses.values()));
+    }
+    let config = configure(arguments.target.program())?;
     let mut live = Live::new();
     let ended = unmaze_campaign::run(config, &mut |event| live.show(event));
     drop(live);
-    super::status::print(&ended?, arguments.json.json, super::status::Detail::Screen, &arguments.fail_on)
+    let ended = ended?;
+    let status = super::status::print(&ended, arguments.json.json, super::status::Detail::Screen, &arguments.fail_on)?;
+    Ok(arguments.gate.check_edges(status, [&ended]))
 }
 
 fn profile_names() -> PossibleValuesParser {
@@ -104,7 +132,8 @@ fn profile(arguments: &Arguments) -> &'static Profile {
     Profile::ALL.iter().find(|profile| profile.name == arguments.profile).unwrap_or(&Profile::ALL[0])
 }
 
-fn configure(arguments: &Arguments) -> anyhow::Result<Config> {
+/// A flag wins over what the files beside the program ask for.
+fn configure(arguments: &Arguments, program: &Path, stop: Stop) -> anyhow::Result<Config> {
     let switches = &arguments.techniques;
     switches.check(&all_techniques().iter().map(|(it, _)| it.name).collect::<Vec<_>>())?;
     let profile = profile(arguments);
@@ -113,35 +142,47 @@ fn configure(arguments: &Arguments) -> anyhow::Result<Config> {
     }
     let is_on = |name, by_default| switches.is_on(name, profile.has_on(name, by_default)) && !profile.forbids(name);
     let prior = arguments.prior.as_deref().map(unmaze_campaign::read_prior).transpose()?.unwrap_or_default();
-    let max_length = arguments.max_len.map_or(DEFAULT_MAX_LENGTH, |length| length as usize);
+    let companions = Companions::of(&Target::new(program, &[])?);
+    companions.announce();
+    let options = &companions.options;
+    let asked_length = options.max_length.map(|length| length.min(MAX_LENGTH as u64));
+    let max_length = arguments.max_len.or(asked_length).map_or(DEFAULT_MAX_LENGTH, |length| length as usize);
     ensure!(max_length <= MAX_LENGTH, "--max-len can be at most {MAX_LENGTH}");
     let varies = |what: &str| arguments.vary.iter().any(|given| given == what);
     Ok(Config {
-        program: arguments.target.program().into(),
+        program: program.into(),
         arguments: arguments.target.arguments().into(),
         also: arguments.also.clone(),
         out: arguments.out.clone().context("-o OUT is missing")?,
-        seeds: arguments.seeds.clone(),
-        dictionaries: arguments.dictionaries.clone(),
+        seeds: with_companion(&arguments.seeds, &companions.seeds),
+        dictionaries: with_companion(&arguments.dictionaries, &companions.dictionary),
+        max_disk: arguments.max_disk,
+        excuses: arguments.gate.excuses()?,
         jobs: arguments.jobs.count(),
         seed: arguments.seed.value(),
         techniques: Technique::switchable().filter(|it| is_on(it.name(), it.is_on_by_default())).collect(),
         switches: Switches::choose(|it| is_on(it.name, it.is_on_by_default)),
         scheduling: Scheduling::choose(profile, prior, |it| is_on(it.name, it.is_on_by_default))?,
         dump_queries: arguments.dump_queries.clone(),
-        stop: Stop::new(arguments.time.deadline()),
+        stop,
         runs: arguments.runs,
         stop_on_crash: arguments.stop_on_crash,
         stop_on_reach: arguments.stop_on_reach,
         reach: arguments.reach.clone(),
         reach_diffs: arguments.reach_diff.clone(),
-        timeout: arguments.limits.timeout.unwrap_or(DEFAULT_TIMEOUT),
-        memory: arguments.limits.memory,
+        timeout: arguments.timeout.or(options.timeout).unwrap_or(DEFAULT_TIMEOUT),
+        memory: arguments.memory.or(options.memory).unwrap_or(Limits::default().memory),
         max_length,
         isolate: arguments.isolate,
         confine: arguments.target.confine,
         varied: Varied { arguments: varies("args"), environment: varies("env") },
     })
+}
+
+/// The paths that the user gave, and one from beside the program unless it is among them.
+fn with_companion(given: &[PathBuf], companion: &Option<PathBuf>) -> Vec<PathBuf> {
+    let is_new = |path: &&PathBuf| given.iter().all(|other| other.canonicalize().ok() != path.canonicalize().ok());
+    given.iter().chain(companion.iter().filter(is_new)).cloned().collect()
 }
 
 /// A row of `--techniques`, and the technique that it is part of.

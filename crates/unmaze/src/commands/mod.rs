@@ -6,7 +6,9 @@
 mod bench;
 mod doctor;
 mod fuzz;
+mod harnesses;
 mod minimize;
+mod oss_fuzz;
 mod policy;
 mod query;
 mod replay;
@@ -58,5 +60,6 @@ commands! {
     Report => report,
     Query => query,
     Bench => bench,
+    OssFuzz => oss_fuzz,
     Doctor => doctor,
 }

@@ -71,7 +71,15 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     let name = arguments.output.clone().unwrap_or_else(|| format!("unmaze-report.{ending}").into());
     let is_printed = name == Path::new("-");
     ensure!(!(is_printed && arguments.json.json), "--json and `-o -` both want standard output; name a file");
-    let inspection = Inspection::open(&arguments.out)?;
+    let (harnesses, mut campaigns): (Vec<_>, Vec<_>) = unmaze_store::campaigns_in(&arguments.out)?.into_iter().unzip();
+    let out = harnesses.first().map_or(arguments.out.clone(), |name| arguments.out.join(name));
+    ensure!(
+        harnesses.is_empty() || format == Format::Sarif,
+        "only SARIF covers several harnesses; name the campaign of one, such as {}",
+        out.display()
+    );
+    let inspection = Inspection::open(&out)?;
+    campaigns.extend(harnesses.is_empty().then(|| inspection.status.clone()));
     let path = inspection.here.join(&name);
     if !is_printed {
         check_destination(&path, &inspection.survey.root)
@@ -81,9 +89,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     let (text, notices) = match format {
         Format::Html => page(&inspection, &arguments, deadline)?,
         Format::Lcov => tracefile(&inspection, &arguments, deadline)?,
-        Format::Sarif => {
-            (terminal::safe_json(&unmaze_report::sarif(&inspection.status, &inspection.here))? + "\n", Vec::new())
-        }
+        Format::Sarif => (terminal::safe_json(&unmaze_report::sarif(&campaigns, &inspection.here))? + "\n", Vec::new()),
     };
     notices.iter().for_each(|notice| warning!("{}", safe(notice)));
     if is_printed {
@@ -92,7 +98,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     }
     write_whole(&path, &text).with_context(|| format!("cannot write {}", name.display()))?;
     if arguments.json.json {
-        let findings = inspection.status.findings.len();
+        let findings: usize = campaigns.iter().map(|status| status.findings.len()).sum();
         terminal::print_json(
             &json!({ "file": path.to_string_lossy(), "format": format, "findings": findings, "notices": notices }),
         )?;

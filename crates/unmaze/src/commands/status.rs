@@ -1,6 +1,7 @@
 //! `unmaze status`: the figures and findings of a campaign.
 
-use crate::{Status, flags, terminal, window::Window};
+use super::harnesses::Results;
+use crate::{Status, flags, gate::KnownFindings, terminal, window::Window};
 use std::{io, path::PathBuf};
 
 /// Show the figures and findings of a running or finished campaign
@@ -15,13 +16,23 @@ pub struct Arguments {
     #[command(flatten)]
     fail_on: flags::FailOn,
     #[command(flatten)]
+    known: KnownFindings,
+    #[command(flatten)]
     _time: flags::Time,
     #[command(flatten)]
     _idle: flags::Idle,
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
-    print(&unmaze_store::read_status(&arguments.out)?, arguments.json.json, Detail::All, &arguments.fail_on)
+    let (known, mut harnesses) = (arguments.known.read()?, unmaze_store::campaigns_in(&arguments.out)?);
+    if !harnesses.is_empty() {
+        harnesses.iter_mut().for_each(|(_, status)| known.excuse(&mut status.findings));
+        let results = Results { harnesses: harnesses.into_iter().collect(), ..Results::default() };
+        return results.print(arguments.json.json, &arguments.fail_on);
+    }
+    let mut status = unmaze_store::read_status(&arguments.out)?;
+    known.excuse(&mut status.findings);
+    print(&status, arguments.json.json, Detail::All, &arguments.fail_on)
 }
 
 /// How much a terminal gets. A pipe always gets all.

@@ -1,6 +1,7 @@
 //! `unmaze doctor`: checks the installation and a program, and names the cure for each fault.
 
 mod installation;
+mod reach;
 mod regions;
 mod target;
 
@@ -14,9 +15,9 @@ use std::{ffi::OsString, path::PathBuf};
 /// Check the installation, and whether a program is ready to be fuzzed
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A typical input to try the program on [default: a line of text]
-    #[arg(short, long, value_name = "FILE", requires = "words")]
-    input: Option<PathBuf>,
+    /// A typical input, or a folder of seeds; may be repeated [default: the seeds beside the program, or a line of text]
+    #[arg(short, long, value_name = "SEEDS", requires = "words")]
+    input: Vec<PathBuf>,
     /// Only list the program's merged regions, and why each qualified
     #[arg(long, requires = "words", conflicts_with = "input")]
     regions: bool,
@@ -84,8 +85,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     installation::check(&mut checks, if arguments.words.is_empty() { Level::Error } else { Level::Warning });
     if !arguments.words.is_empty() {
         let command = flags::TargetCommand { words: arguments.words, confine: false };
-        if let Err(error) = target::check(&mut checks, &command, arguments.input.as_deref(), arguments.time.deadline())
-        {
+        if let Err(error) = target::check(&mut checks, &command, &arguments.input, arguments.time.deadline()) {
             checks.add(Level::Error, "program", format!("{error:#}"));
         }
     }

@@ -1,13 +1,13 @@
 //! Checks a program: how it was built, whether it starts and reads its input, and its speed.
 
-use super::{Checks, Level};
-use crate::{flags::TargetCommand, losses};
+use super::{Checks, Level, reach};
+use crate::{companions::Companions, flags::TargetCommand, losses};
 use anyhow::Context;
 use std::{
-    path::Path,
+    path::{Path, PathBuf},
     time::{Duration, Instant},
 };
-use unmaze_campaign::{CampaignError, DEFAULT_TIMEOUT};
+use unmaze_campaign::{CampaignError, DEFAULT_TIMEOUT, seeds::Seeds};
 use unmaze_case::Case;
 use unmaze_program::Program;
 use unmaze_runner::{Batch, Limits, MAX_INPUT_BYTES, Report, Runner, Stop, Trace, TraceOptions};
@@ -16,6 +16,7 @@ const SAMPLE_INPUT: &[u8] = b"Sphinx of black quartz, judge my vow: 0123456789 (
 /// Generous, because the traced body is slow and a short limit would hide the other checks.
 const TIME_LIMIT: Duration = DEFAULT_TIMEOUT.saturating_mul(5);
 const MEASURED_FOR: Duration = Duration::from_millis(250);
+const MOST_SEEDS: usize = 200;
 const LISTED_LOSSES: usize = 10;
 /// Executions a second below which a campaign gets little done.
 const SLOW: f64 = 100.0;
@@ -23,15 +24,18 @@ const SLOW: f64 = 100.0;
 pub fn check(
     checks: &mut Checks,
     command: &TargetCommand,
-    input: Option<&Path>,
+    inputs: &[PathBuf],
     deadline: Option<Instant>,
 ) -> anyhow::Result<()> {
-    let read = |path| Case::read(path, MAX_INPUT_BYTES).with_context(|| format!("cannot read {}", path.display()));
-    let sample = Case { bytes: SAMPLE_INPUT.into(), ..Case::default() };
-    let Case { bytes: input, invocation } = input.map_or(Ok(sample), read)?;
     let limits = Limits { timeout: TIME_LIMIT, ..Limits::default() };
     let target = command.target()?;
     let program = Program::open(target.program())?;
+    let companions = Companions::of(&target);
+    companions.used().into_iter().for_each(|text| checks.add(Level::Ok, "beside", text));
+    companions.ignored().into_iter().for_each(|text| checks.add(Level::Warning, "options", text));
+    let seeds = some_seeds(if inputs.is_empty() { companions.seeds.as_slice() } else { inputs })?;
+    let sample = Case { bytes: SAMPLE_INPUT.into(), ..Case::default() };
+    let Case { bytes: input, invocation } = seeds.get(seeds.len() / 2).unwrap_or(&sample).clone();
 
     let started = Instant::now();
     let mut runner = Runner::start(&target, Stop::new(deadline))?;
@@ -42,6 +46,9 @@ pub fn check(
     }
     let run = runner.diagnose(&input, &limits)?;
     check_build(checks, &program, &runner)?;
+    reach::check_build(checks, &program, &runner)?;
+    reach::check_seeds(checks, &mut runner, &seeds, &sample, &limits)?;
+    runner.invoke(&invocation);
     if !run.outcome.is_normal() {
         let advice = "give it a typical input with -i, or see the cause with `unmaze replay`";
         checks.add(Level::Warning, "run", format!("it {}; {advice}", run.outcome));
@@ -62,6 +69,14 @@ pub fn check(
     checks.add(level, "input", format!("{} of {} bytes are followed{remark}", trace.input_bytes_read(), input.len()));
     check_losses(checks, &trace);
     check_speed(checks, &mut runner, &input, &limits)
+}
+
+/// A sample that is spread evenly over their sizes, the smallest first.
+fn some_seeds(paths: &[PathBuf]) -> anyhow::Result<Vec<Case>> {
+    let found = Seeds::find(paths, Path::new("/dev/null"))?.found;
+    anyhow::ensure!(paths.is_empty() || !found.is_empty(), "there is no file among the seeds");
+    let sample = found.iter().step_by(found.len().div_ceil(MOST_SEEDS).max(1));
+    sample.map(|seed| seed.read(MAX_INPUT_BYTES)?.with_context(|| format!("cannot read {seed}"))).collect()
 }
 
 fn check_build(checks: &mut Checks, program: &Program, runner: &Runner) -> anyhow::Result<()> {
