@@ -77,6 +77,11 @@ impl Job {
         !self.is_merged && self.focus.is_empty()
     }
 
+    /// Names the way to a goal of its trace. A trace has no terms for bytes past the end, so the length is part of that.
+    pub fn prefix_of(&self, goal: &Goal) -> u64 {
+        goal.prefix.wrapping_add(self.input().len() as u64)
+    }
+
     pub fn input(&self) -> &[u8] {
         self.solution.as_deref().unwrap_or(&self.entry.bytes)
     }

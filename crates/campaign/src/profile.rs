@@ -49,8 +49,8 @@ impl Profile {
         },
         Self {
             name: "wide",
-            summary: "Every kind of feedback, sampling, the bandit and tuning, for runs of hours",
-            with: &["data", "callers", "ngrams", "splits", "sampling", "bandit", "tuning"],
+            summary: "Every kind of feedback, sampling and tuning, for runs of hours",
+            with: &["data", "callers", "ngrams", "splits", "sampling", "tuning"],
             ..BALANCED
         },
         Self { name: "exact", summary: "No approximation, whatever --with or a prior say", is_exact: true, ..BALANCED },

@@ -10,7 +10,7 @@ const MAX_PRIOR_BYTES: u64 = 1 << 20;
 pub(crate) const BANDIT: Switch = Switch {
     name: "bandit",
     summary: "Deals time to techniques by what each would do next, and not only by its recent yield",
-    is_on_by_default: false,
+    is_on_by_default: true,
 };
 pub(crate) const CONTROLLER: Switch = Switch {
     name: "controller",

@@ -279,7 +279,8 @@ impl Worker<'_> {
         let (mut forgiven, mut new_contexts) = (Vec::new(), 0);
         goals.retain(|goal| {
             let known = prefixes.as_ref().filter(|_| is_open(goal));
-            let acquaintance = known.map(|known| known.acquaintance(goal.key, goal.prefix, goal.context.into()));
+            let acquaintance =
+                known.map(|known| known.acquaintance(goal.key, job.prefix_of(goal), goal.context.into()));
             let is_new = acquaintance == Some(Acquaintance::NewContext);
             new_contexts += usize::from(is_new);
             let is_on_route = is_open(goal) && goal.edge().is_some_and(|edge| self.outlook.pull(edge) > 0.0);
@@ -308,7 +309,7 @@ impl Worker<'_> {
         self.tally.count_parts(parts.without_stages(), "queried", 1);
         let (is_exact, is_open) = (solution.verdict == Verdict::Sat, is_open(self.campaign, goal));
         if is_open && self.tells_prefixes(job) {
-            lock(&self.campaign.prefixes).note_try(goal.key, goal.prefix, goal.context.into());
+            lock(&self.campaign.prefixes).note_try(goal.key, job.prefix_of(goal), goal.context.into());
         }
         // With other bytes held still, a refutation says little of the goal.
         let is_telling = job.focus.is_empty() || solution.verdict != Verdict::Unsat;

@@ -49,3 +49,10 @@ pub fn place_of(address: usize) -> Option<u64> {
     let (segment, number) = numbered.find(|(segment, _)| segment.contains(&address))?;
     Some(number << 40 | (address - segment.start) as u64)
 }
+
+/// Whether all of `range` lies in one segment of constant data.
+#[inline]
+pub fn is_constant(range: &Range<usize>) -> bool {
+    let constants = CONSTANTS.get();
+    constants.segments.iter().take(constants.count).any(|it| it.start <= range.start && range.end <= it.end)
+}

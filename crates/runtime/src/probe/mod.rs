@@ -12,7 +12,7 @@ use unmaze_abi::{
     probing::{FeatureKind, MAX_WAIVERS, Probing},
 };
 
-pub use constants::find_constant_data;
+pub use constants::{find_constant_data, is_constant};
 
 static PROBING: ProcessWide<Probing> = ProcessWide::new(Probing::NOTHING);
 

@@ -66,7 +66,7 @@ fn look_up(address: usize, address_label: Label, bytes: usize, value: u64) -> Re
     if !is_on(TraceFeatures::TABLES) || !events::spend(Allowance::Lookup, MOST_LOOKUPS) {
         return Err(LossCause::LoadAddress);
     }
-    let depth = range::lookup_depth(address_label);
+    let depth = range::lookup_depth(address_label, MAX_DEPTH);
     if depth >= MAX_DEPTH {
         return Err(LossCause::LookupDepth);
     }
@@ -94,7 +94,7 @@ pub fn in_table(table: Range<usize>, offset: Labelled, bytes: usize) -> Labelled
         events::pin(EventKind::Address, offset.label, LossCause::LoadAddress);
         return value;
     }
-    let (table, depth) = (snapshot::of_values(table), range::lookup_depth(offset.label).saturating_add(1));
+    let (table, depth) = (snapshot::of_values(table), range::lookup_depth(offset.label, u8::MAX).saturating_add(1));
     if table.is_concrete() || offset.label.is_concrete() {
         return value;
     }

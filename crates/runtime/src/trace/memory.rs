@@ -28,6 +28,8 @@ extern "C" fn load<const BYTES: usize>(address: usize, address_label: Label, val
         if !shadow::any_in(labels) {
             return Label::CONCRETE;
         }
+        // Buffers are mostly read forwards, and long after their bytes were made.
+        nodes::prefetch(page[(offset + nodes::PREFETCH_DISTANCE as usize) % PAGE_BYTES].label());
         let whole = labels[0].label();
         let node = nodes::get(whole);
         let is_whole =

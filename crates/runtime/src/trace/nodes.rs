@@ -5,13 +5,18 @@ use crate::{
     shared::{atomic, shared},
     sys::ProcessWide,
 };
-use core::sync::atomic::Ordering;
+use core::{
+    arch::x86_64::{_MM_HINT_T0, _mm_prefetch},
+    sync::atomic::Ordering,
+};
 use unmaze_abi::{
     op::{BinaryOp, UnaryOp},
     trace::{ARENA_BYTES, Label, MAX_NODES, Node, NodeKind},
 };
 
 const RECENT_SLOTS: usize = 1 << 12;
+/// How far ahead of its use a node is fetched, in nodes that are made or in bytes that are loaded.
+pub const PREFETCH_DISTANCE: u32 = 16;
 
 /// Nodes by a hash of their fields. Parsers go over the same bytes again and again, and a new node
 /// costs far more in fresh memory than a look here does.
@@ -32,6 +37,13 @@ pub fn get(label: Label) -> &'static Node {
     &shared().trace.nodes[label.0 as usize % MAX_NODES]
 }
 
+/// Starts to bring a node into the cache. A long trace is far larger than that.
+#[inline(always)]
+pub fn prefetch(label: Label) {
+    // SAFETY: every x86-64 has SSE, and a prefetch never faults.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(core::ptr::from_ref(get(label)).cast()) }
+}
+
 /// Appends a node. Past the limit, the value is concrete.
 #[inline(always)]
 pub fn make(kind: NodeKind, op: u8, width: u32, a: Label, rest: u64, value: u64) -> Label {
@@ -40,6 +52,7 @@ pub fn make(kind: NodeKind, op: u8, width: u32, a: Label, rest: u64, value: u64)
     if index >= *NODE_LIMIT.get() {
         return overflow();
     }
+    prefetch(Label(index + PREFETCH_DISTANCE));
     trace.nodes[index as usize % MAX_NODES] = Node { kind: kind as u8, op, width: width as u16, a, rest, value };
     if index.is_multiple_of(pages::STRIDE) { grow(index) } else { Label(index) }
 }

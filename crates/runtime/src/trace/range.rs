@@ -8,7 +8,7 @@ use unmaze_abi::{
 
 const MAX_DEPTH: u32 = 6;
 /// The search for earlier look-ups visits this many nodes.
-const MAX_VISITS: u32 = 24;
+const MAX_VISITS: usize = 24;
 
 /// How far a value may lie below and above the one that it has.
 #[derive(Clone, Copy)]
@@ -85,23 +85,32 @@ fn reach_within(label: Label, depth: u32) -> Reach {
     reach.within(unknown)
 }
 
-/// The length of the longest chain of look-ups that is seen near the top of a label's nodes.
-pub fn lookup_depth(label: Label) -> u8 {
-    fn search(label: Label, visits: &mut u32) -> u8 {
-        if label.is_concrete() || *visits == 0 {
-            return 0;
+/// The length of the longest chain of look-ups that is seen near the top of a label's nodes. The
+/// search ends at the first that is `enough`.
+pub fn lookup_depth(label: Label, enough: u8) -> u8 {
+    // Each visit takes one label, and leaves at most three.
+    let mut waiting = [label; 2 * MAX_VISITS + 2];
+    let (mut count, mut depth) = (usize::from(!label.is_concrete()), 0);
+    for _ in 0..MAX_VISITS {
+        if count == 0 || depth >= enough {
+            break;
         }
-        *visits -= 1;
-        let node = nodes::get(label);
-        let operands = match NodeKind::from_code(node.kind) {
-            Some(NodeKind::Lookup) => return node.op,
-            Some(NodeKind::Binary | NodeKind::IfThenElse) => [node.b(), node.c(), node.a],
-            Some(NodeKind::Unary | NodeKind::Extract | NodeKind::BinaryWithLeft | NodeKind::BinaryWithRight) => {
-                [node.a, Label::CONCRETE, Label::CONCRETE]
-            }
-            _ => return 0,
+        count -= 1;
+        let node = nodes::get(waiting[count]);
+        let mut wait_for = |label: Label| {
+            waiting[count] = label;
+            count += usize::from(!label.is_concrete());
         };
-        operands.into_iter().map(|operand| search(operand, visits)).max().unwrap_or(0)
+        match NodeKind::from_code(node.kind) {
+            Some(NodeKind::Lookup) => depth = depth.max(node.op),
+            Some(NodeKind::Binary | NodeKind::IfThenElse) => {
+                [node.a, node.c(), node.b()].into_iter().for_each(wait_for)
+            }
+            Some(NodeKind::Unary | NodeKind::Extract | NodeKind::BinaryWithLeft | NodeKind::BinaryWithRight) => {
+                wait_for(node.a)
+            }
+            _ => {}
+        }
     }
-    search(label, &mut { MAX_VISITS })
+    depth
 }

@@ -1,14 +1,15 @@
 //! Copies of the program's memory, for the terms that are built after the run.
 
 use super::{memory, nodes, shadow};
-use crate::{shared::shared, sys::ProcessWide};
+use crate::{probe::is_constant, shared::shared, sys::ProcessWide};
 use core::{arch::x86_64::*, ops::Range};
 use unmaze_abi::trace::{ByteLabel, Label, Node, NodeKind};
 
 const CACHE_SLOTS: usize = 256;
 
-/// Recent snapshots of concrete memory. A hit is compared with memory before it is used.
-static RECENT: ProcessWide<[Label; CACHE_SLOTS]> = ProcessWide::new([Label::CONCRETE; CACHE_SLOTS]);
+/// Recent snapshots of concrete memory, each with its start. Unless that is constant data, a hit is
+/// compared with memory before it is used.
+static RECENT: ProcessWide<[(Label, usize); CACHE_SLOTS]> = ProcessWide::new([(Label::CONCRETE, 0); CACHE_SLOTS]);
 
 /// Whether the program's memory at `start` holds `bytes`. A sanitizer would object to `memcmp`.
 fn holds(start: usize, bytes: &[u8]) -> bool {
@@ -44,18 +45,18 @@ fn node(length: usize, has_labels: bool, offset: u64) -> Label {
 
 /// A snapshot of the values in a readable range, shared for as long as they do not change.
 pub fn of_values(range: Range<usize>) -> Label {
-    let slot = &mut RECENT.get()[(range.start ^ range.len() << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56];
+    let (slot, start) = &mut RECENT.get()[(range.start ^ range.len() << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56];
     let known = nodes::get(*slot);
     let known_bytes = shared().trace.arena.get(known.value as usize..).and_then(|rest| rest.get(..range.len()));
     if !slot.is_concrete()
         && known.b().0 as usize == range.len()
-        && known_bytes.is_some_and(|bytes| holds(range.start, bytes))
+        && (*start == range.start && is_constant(&range) || known_bytes.is_some_and(|bytes| holds(range.start, bytes)))
     {
         return *slot;
     }
     let Some((offset, bytes)) = nodes::reserve(range.len()) else { return Label::CONCRETE };
     copy_from(range.start, bytes);
-    *slot = node(range.len(), false, offset);
+    (*slot, *start) = (node(range.len(), false, offset), range.start);
     *slot
 }
 

@@ -105,7 +105,7 @@ fn a_region_whose_solutions_diverge_stays_switched_off() {
     let scratch = Scratch::default();
     let [built, _] = prepare(&scratch, "techniques/merged_diverging.c", "-O2");
     let fuzz = || {
-        let flags = ["--jobs", "1", "--seed", "1", "--runs", "2000", "--without", "mutate,paths", "--json"];
+        let flags = ["--jobs", "1", "--seed", "1", "--runs", "2000", "--without", "mutate,paths,bandit", "--json"];
         let command = [&["fuzz", "-i", "seed", "-o", "out"], &flags[..], &["--", &built, "@@"]].concat();
         scratch.unmaze(&command).expect_status(0).json()
     };

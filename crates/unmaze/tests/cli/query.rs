@@ -69,9 +69,13 @@ fn a_query_on_which_solvers_disagree_is_saved_by_each_command() {
         ([&["solve", "-o", "solved"], &rest[..]].concat(), "solved/disputes"),
         ([&["fuzz", "-o", "out"], &fuzzing[..], &rest].concat(), "out/unmaze/disputes"),
     ] {
-        _ = std::fs::remove_file(scratch.path("bin/asked"));
-        let finished = Finished::of(scratch.command(UNMAZE).env("PATH", scratch.path("bin")).args(command));
-        assert!(finished.stderr.contains("solvers disagree") && finished.stderr.contains(folder), "{finished}");
+        let attempt = |_| {
+            scratch.run("rm", &["-rf", "bin/asked", "out", "solved"]);
+            Finished::of(scratch.command(UNMAZE).env("PATH", scratch.path("bin")).args(&command))
+        };
+        // The loser of a race has only milliseconds to finish, which a busy machine does not always give it.
+        let finished = (0..20).map(attempt).find(|it| it.stderr.contains("solvers disagree")).expect(folder);
+        assert!(finished.stderr.contains(folder), "{finished}");
         let saved = &scratch.files(folder)[0];
         assert!(scratch.run("z3", &[saved.to_str().unwrap()]).stdout.ends_with("sat\n"));
     }

@@ -85,7 +85,7 @@ fn every_switch_has_counters_while_it_is_on() {
         assert!(status["parts"][part]["proposed"].as_u64() > Some(0), "{part}: {}", status["parts"]);
     }
     fs::remove_dir_all(scratch.path("out")).unwrap();
-    let status = fuzz(&scratch, "--jobs 1 --runs 200 --without concolic,ranking");
+    let status = fuzz(&scratch, "--jobs 1 --runs 200 --without concolic,ranking,bandit");
     assert!(["parts", "funnel", "solver"].iter().all(|key| status[key].as_object().unwrap().is_empty()), "{status}");
 }
 

@@ -38,6 +38,20 @@ fn data_coverage_walks_an_automaton_and_keeps_its_pool_out_of_the_corpus() {
 }
 
 #[test]
+fn the_bandit_gives_finer_feedback_more_time_once_edges_stall() {
+    let subject = Subject::new("feedback", Way::Harness, &[]).with("LOCK", "data");
+    subject.scratch.write("seed", [b'.'; 8]);
+    let executions = |switch: &str, seed: u32| {
+        let flags = format!("-i seed --runs 900000 --stop-on-crash --seed {seed} --without concolic {switch} bandit");
+        let status = subject.fuzz(&flags).expect_status(1).json();
+        fs::remove_dir_all(subject.scratch.path("out")).unwrap();
+        status["executions"].as_u64().unwrap()
+    };
+    let [with, without] = ["--with", "--without"].map(|it| (1..=5).map(|seed| executions(it, seed)).sum::<u64>());
+    assert!(5 * with < 4 * without, "{with} {without}");
+}
+
+#[test]
 fn callers_tell_the_calls_of_one_comparison_apart() {
     assert_is_needed("callers", &[], &[&[b'.'; 15]], 600_000);
 }

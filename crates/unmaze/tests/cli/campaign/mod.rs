@@ -12,6 +12,7 @@ mod reports;
 mod resuming;
 mod scheduling;
 mod searching;
+mod steering;
 mod varying;
 
 use crate::support::{Finished, Scratch, UNMAZE, program_source};
