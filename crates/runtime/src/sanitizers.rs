@@ -13,16 +13,19 @@ use unmaze_abi::control::{CAPTURE_FD, PAGE_BYTES, SERVE_VARIABLE};
 
 /// Calls a function of a sanitizer's interface if the program has it, and tells whether it has.
 macro_rules! ask {
-    ($name:literal $(, $argument:expr)*) => {{
-        let function = weak_symbol!($name);
-        if !function.is_null() {
-            let arguments: &[usize] = &[$($argument as usize),*];
-            let [first, second] = [0, 1].map(|index| arguments.get(index).copied().unwrap_or(0));
-            // SAFETY: each such function takes at most two integers or pointers, and its result is not used.
-            unsafe { core::mem::transmute::<*const (), unsafe extern "C" fn(usize, usize)>(function)(first, second) };
-        }
-        !function.is_null()
-    }};
+    ($name:literal $(, $argument:expr)*) => {
+        call_if_present(weak_symbol!($name), &[$($argument as usize),*])
+    };
+}
+
+fn call_if_present(function: *const (), arguments: &[usize]) -> bool {
+    if function.is_null() {
+        return false;
+    }
+    let [first, second] = [0, 1].map(|index| arguments.get(index).copied().unwrap_or(0));
+    // SAFETY: each such function takes at most two integers or pointers, and its result is not used.
+    unsafe { core::mem::transmute::<*const (), unsafe extern "C" fn(usize, usize)>(function)(first, second) };
+    true
 }
 
 /// The thread on which LeakSanitizer is ignoring allocations, or 0.

@@ -1,12 +1,7 @@
 //! Events, and the count of what was lost at each instruction.
 
-use super::{expression::Labelled, pages, thread};
-use crate::{
-    modules,
-    shared::{atomic, shared},
-    sys::ProcessWide,
-};
-use core::sync::atomic::Ordering;
+use super::{counting, expression::Labelled, pages, thread};
+use crate::{modules, shared::shared, sys::ProcessWide};
 use unmaze_abi::trace::{Event, EventKind, LOSS_SLOTS, Label, LossCause, MAX_EVENTS, TraceFeatures};
 
 /// One instruction records this many events of a kind, unless it is a site.
@@ -58,7 +53,7 @@ pub fn spend(allowance: Allowance, most: u16) -> bool {
 #[inline]
 fn record(kind: u16, label: Label, place: u64, context: u32) {
     let trace = &mut shared().trace;
-    let index = atomic(&mut trace.header.events).fetch_add(1, Ordering::Relaxed);
+    let index = counting::next(&mut trace.header.events);
     if index < *EVENT_LIMIT.get() {
         trace.events[index as usize % MAX_EVENTS] = Event { kind, context: context as u16, label, place };
         if index % pages::STRIDE == pages::STRIDE - 1 {

@@ -44,16 +44,11 @@ fn note_bounds(address: usize, label: Label, bytes: usize) {
     objects::note_bounds(address, label, Labelled::word(Label::CONCRETE, bytes as u64));
 }
 
-/// The label of `value`, which was loaded from a labelled address.
+/// The label of `value`, which was loaded from a labelled address, and has the label `own` there.
 #[inline(never)]
-pub extern "C" fn load(address: usize, address_label: Label, bytes: usize, value: u64) -> Label {
+pub extern "C" fn load(address: usize, address_label: Label, bytes: usize, own: Label, value: u64) -> Label {
     note_bounds(address, address_label, bytes);
     // Where the cell itself depends on the input, changing it is far easier than moving away.
-    let own = if shadow::has_labels(address, bytes) {
-        memory::label_of_bytes(address, bytes, value)
-    } else {
-        Label::CONCRETE
-    };
     let followed =
         if own.is_concrete() { look_up(address, address_label, bytes, value) } else { Err(LossCause::LoadAddress) };
     followed.unwrap_or_else(|cause| {

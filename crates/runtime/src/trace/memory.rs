@@ -18,9 +18,15 @@ located_hook!("__unmaze_load2" => load::<2>);
 located_hook!("__unmaze_load4" => load::<4>);
 located_hook!("__unmaze_load8" => load::<8>);
 extern "C" fn load<const BYTES: usize>(address: usize, address_label: Label, value: u64) -> Label {
-    if !address_label.is_concrete() {
-        return lookup::load(address, address_label, BYTES, value);
-    }
+    let own = label_of_cell::<BYTES>(address, value);
+    if address_label.is_concrete() { own } else { lookup::load(address, address_label, BYTES, own, value) }
+}
+
+/// As [`label_of_bytes`], and quick where they have no label or hold one whole value.
+#[inline(always)]
+fn label_of_cell<const BYTES: usize>(address: usize, value: u64) -> Label {
+    /// Buffers are mostly read forwards, and long after their bytes were made.
+    const CELLS_AHEAD: usize = 3;
     let offset = address % PAGE_BYTES;
     if offset + BYTES <= PAGE_BYTES {
         let Some(page) = shadow::page(address) else { return Label::CONCRETE };
@@ -28,8 +34,7 @@ extern "C" fn load<const BYTES: usize>(address: usize, address_label: Label, val
         if !shadow::any_in(labels) {
             return Label::CONCRETE;
         }
-        // Buffers are mostly read forwards, and long after their bytes were made.
-        nodes::prefetch(page[(offset + nodes::PREFETCH_DISTANCE as usize) % PAGE_BYTES].label());
+        nodes::prefetch(page[(offset + CELLS_AHEAD * BYTES) % PAGE_BYTES].label());
         let whole = labels[0].label();
         let node = nodes::get(whole);
         let is_whole =

@@ -23,6 +23,7 @@ macro_rules! located_hook {
 
 pub mod arithmetic;
 pub mod calls;
+mod counting;
 pub mod elf;
 pub mod events;
 pub mod expression;
@@ -48,6 +49,7 @@ pub fn prepare() {
     static IS_DONE: ProcessWide<bool> = ProcessWide::new(false);
     if !core::mem::replace(IS_DONE.get(), true) {
         crate::sys::keeping_errno(objects::survey);
+        counting::prepare();
         crate::models::prepare();
     }
 }
@@ -55,6 +57,7 @@ pub fn prepare() {
 /// Starts the trace of an input of `length` bytes, which the program will read from `file`.
 pub fn begin(length: usize, file: Option<FileIdentity>) {
     *FEATURES.get() = shared().trace.header.features;
+    counting::begin();
     nodes::begin();
     events::begin();
     shadow::begin();

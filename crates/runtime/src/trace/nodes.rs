@@ -1,6 +1,6 @@
 //! The append-only table of nodes, and the arena beside it.
 
-use super::pages;
+use super::{counting, pages};
 use crate::{
     shared::{atomic, shared},
     sys::ProcessWide,
@@ -15,8 +15,8 @@ use unmaze_abi::{
 };
 
 const RECENT_SLOTS: usize = 1 << 12;
-/// How far ahead of its use a node is fetched, in nodes that are made or in bytes that are loaded.
-pub const PREFETCH_DISTANCE: u32 = 16;
+/// How far ahead of the newest node the table is fetched.
+const PREFETCH_DISTANCE: u32 = 16;
 
 /// Nodes by a hash of their fields. Parsers go over the same bytes again and again, and a new node
 /// costs far more in fresh memory than a look here does.
@@ -48,7 +48,7 @@ pub fn prefetch(label: Label) {
 #[inline(always)]
 pub fn make(kind: NodeKind, op: u8, width: u32, a: Label, rest: u64, value: u64) -> Label {
     let trace = &mut shared().trace;
-    let index = atomic(&mut trace.header.nodes).fetch_add(1, Ordering::Relaxed);
+    let index = counting::next(&mut trace.header.nodes);
     if index >= *NODE_LIMIT.get() {
         return overflow();
     }
