@@ -45,30 +45,104 @@ pub struct Instruction {
 /// where there are two, and else that of the result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Op {
-    Copy { to: Register, a: Operand },
+    Copy {
+        to: Register,
+        a: Operand,
+    },
     /// A float that does not fit a signed result gives that result's lowest value, as on x86.
-    Unary { #[serde(with = "unary")] op: UnaryOp, to: Register, a: Operand, from: Width, width: Width },
+    Unary {
+        #[serde(with = "unary")]
+        op: UnaryOp,
+        to: Register,
+        a: Operand,
+        from: Width,
+        width: Width,
+    },
     /// Never `Concat`. A division faults on zero, and on a quotient that does not fit.
-    Binary { #[serde(with = "binary")] op: BinaryOp, promises: Promises, to: Register, a: Operand, b: Operand, width: Width },
+    Binary {
+        #[serde(with = "binary")]
+        op: BinaryOp,
+        promises: Promises,
+        to: Register,
+        a: Operand,
+        b: Operand,
+        width: Width,
+    },
     /// Whether `Add`, `Sub` or `Mul` wraps around.
-    Overflows { #[serde(with = "binary")] op: BinaryOp, is_signed: bool, to: Register, a: Operand, b: Operand, width: Width },
-    Concat { to: Register, high: Operand, low: Operand },
+    Overflows {
+        #[serde(with = "binary")]
+        op: BinaryOp,
+        is_signed: bool,
+        to: Register,
+        a: Operand,
+        b: Operand,
+        width: Width,
+    },
+    Concat {
+        to: Register,
+        high: Operand,
+        low: Operand,
+    },
     /// `width` bits of `a`, from bit `low` up.
-    Extract { to: Register, a: Operand, low: Width, width: Width },
-    Select { to: Register, condition: Operand, then: Operand, otherwise: Operand },
+    Extract {
+        to: Register,
+        a: Operand,
+        low: Width,
+        width: Width,
+    },
+    Select {
+        to: Register,
+        condition: Operand,
+        then: Operand,
+        otherwise: Operand,
+    },
     /// Gives the undefined bits of `a` some value.
-    Freeze { to: Register, a: Operand },
+    Freeze {
+        to: Register,
+        a: Operand,
+    },
     /// `base + index * scale`, in 64 bits. It points into the object that `base` does.
-    Offset { to: Register, base: Operand, index: Operand, scale: u64 },
+    Offset {
+        to: Register,
+        base: Operand,
+        index: Operand,
+        scale: u64,
+    },
     /// A new object of `size` bytes, which lives until the function returns.
-    Allocate { to: Register, size: Operand },
+    Allocate {
+        to: Register,
+        size: Operand,
+    },
     /// Memory is read and written in whole bytes. An access with an order is atomic.
-    Load { to: Register, address: Operand, width: Width, order: Option<Order> },
-    Store { address: Operand, value: Operand, width: Width, order: Option<Order> },
+    Load {
+        to: Register,
+        address: Operand,
+        width: Width,
+        order: Option<Order>,
+    },
+    Store {
+        address: Operand,
+        value: Operand,
+        width: Width,
+        order: Option<Order>,
+    },
     /// Atomically combines what is at `address` with `value`, and gives what was there.
-    Update { update: Update, to: Register, address: Operand, value: Operand, order: Order },
+    Update {
+        update: Update,
+        to: Register,
+        address: Operand,
+        value: Operand,
+        order: Order,
+    },
     /// Atomically stores `value` if `expected` is at `address`, and gives what was there.
-    Exchange { to: Register, address: Operand, expected: Operand, value: Operand, order: Order, on_failure: Order },
+    Exchange {
+        to: Register,
+        address: Operand,
+        expected: Operand,
+        value: Operand,
+        order: Order,
+        on_failure: Order,
+    },
     Fence(Order),
     Call(Box<Call>),
     /// Ends the path that reaches it, and says what it stands for.
