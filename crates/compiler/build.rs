@@ -3,7 +3,7 @@
 use std::{env, process::Command};
 
 fn main() {
-    let sources = ["src/llvm/shim.cpp", "src/llvm/resuming.cpp"];
+    let sources = ["src/llvm/shim.cpp", "src/llvm/resuming.cpp", "src/llvm/reading.cpp"];
     sources.iter().for_each(|source| println!("cargo::rerun-if-changed={source}"));
     println!("cargo::rerun-if-env-changed=UNMAZE_LLVM_CONFIG");
     let config = env::var("UNMAZE_LLVM_CONFIG").unwrap_or_else(|_| "llvm-config-22".into());

@@ -31,7 +31,7 @@ const OUTER_VARIABLES: [&str; 14] = [
 
 fn main() {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    for input in ["harness", "../abi", "../compiler", "../runtime"] {
+    for input in ["harness", "../abi", "../compiler", "../ir/src", "../runtime"] {
         println!("cargo::rerun-if-changed={input}");
     }
     // OUT_DIR is TARGET/PROFILE/build/PACKAGE/out.

@@ -1,5 +1,5 @@
 //! The clang plugin: gives each function a fast, a probing and a traced body, and describes its
-//! sites in the binary.
+//! sites in the binary. For `explore` it lowers the program instead.
 
 mod afl;
 mod bodies;
@@ -8,6 +8,7 @@ mod globals;
 mod links;
 mod lists;
 mod llvm;
+mod lowering;
 mod marks;
 mod merging;
 mod probing;
@@ -32,6 +33,9 @@ const LEFT_OUT: &str = "nosanitize_coverage";
 /// What clang looks for in a plugin.
 #[unsafe(export_name = "llvmGetPassPluginInfo")]
 pub extern "C" fn plugin_info() -> PluginInfo {
+    if lowering::is_asked_for() {
+        return llvm::plugin_info(lowering::leave_alone, lowering::lower_and_leave);
+    }
     llvm::plugin_info(keep_branches, instrument)
 }
 

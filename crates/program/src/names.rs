@@ -29,7 +29,8 @@ const SYSTEM_OBJECTS: [&str; 12] = [
     "ld-linux-x86-64",
     "linux-vdso",
 ];
-const SYSTEM_HEADERS: [&str; 3] = ["/include/c++/", "/include/x86_64-linux-gnu/", "/lib/clang/"];
+const SYSTEM_HEADERS: [&str; 4] =
+    ["/include/c++/", "/usr/include/unmaze/", "/include/x86_64-linux-gnu/", "/lib/clang/"];
 /// The start-up code in every executable, and the way to `abort` in a static one.
 const SYSTEM_FUNCTIONS: [&str; 5] = ["_start", "abort", "raise", "pthread_kill", "__stack_chk_fail"];
 /// The last four are the operators `new` and `delete`, which a sanitizer defines in the executable.

@@ -144,10 +144,14 @@ impl Program {
 
     /// The bitcode of each of the executable's translation units, before instrumentation.
     pub fn bitcode(&self) -> Result<Vec<Vec<u8>>, ProgramError> {
+        self.bitcode_of(&self.path)
+    }
+
+    /// The same of one of its libraries. One that was not built with `unmaze cc` has none.
+    pub fn bitcode_of(&self, path: &Path) -> Result<Vec<Vec<u8>>, ProgramError> {
         let mut units = Vec::new();
-        for section in self.executable.sections_named(BITCODE_SECTION) {
-            let split = self.executable.read(section).and_then(|bytes| split_units(&bytes, &mut units));
-            split.map_err(|cause| cause.of(&self.path))?;
+        for bytes in self.with_elf(path, read_bitcode).map_err(|cause| cause.of(path))? {
+            split_units(&bytes, &mut units).map_err(|cause| cause.of(path))?;
         }
         Ok(units)
     }
@@ -180,6 +184,10 @@ fn check_runtime(elf: Elf) -> Result<Elf, Cause> {
         unmaze_abi::VERSION => Ok(elf),
         other => Err(Cause::OtherVersion(other)),
     }
+}
+
+fn read_bitcode(elf: &Elf) -> Result<Vec<Vec<u8>>, Cause> {
+    elf.sections_named(BITCODE_SECTION).map(|section| elf.read(section)).collect()
 }
 
 fn split_units(mut bytes: &[u8], units: &mut Vec<Vec<u8>>) -> Result<(), Cause> {

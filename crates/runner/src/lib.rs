@@ -29,6 +29,7 @@ pub use outcome::{
     Comparisons, Crash, Diagnosis, Execution, Executions, Frame, Mutants, Outcome, SanitizerText, signal_name,
 };
 pub use plain::PlainRunner;
+pub use private_copy::libraries_of;
 pub use runner::{Diagnose, Limits, Report, Runner};
 pub use sanitizers::Scrutiny;
 pub use stop::Stop;

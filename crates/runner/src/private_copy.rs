@@ -105,15 +105,8 @@ impl PrivateCopy {
         self.folder.path().join(number.to_string())
     }
 
-    /// What the loader finds by a search. It runs no code of the program.
     fn libraries(&self) -> io::Result<Vec<PathBuf>> {
-        let mut command = Command::new(&self.executable);
-        command.env("LD_TRACE_LOADED_OBJECTS", "1").envs(self.search_path.clone()).stdin(Stdio::null());
-        let path_in = |line: &[u8]| {
-            let found = &line[line.windows(4).position(|arrow| arrow == b" => ")? + 4..];
-            Some(OsStr::from_bytes(&found[..found.windows(4).rposition(|address| address == b" (0x")?]).into())
-        };
-        Ok(command.output()?.stdout.split(|&byte| byte == b'\n').filter_map(path_in).collect())
+        libraries_of(Command::new(&self.executable).envs(self.search_path.clone()))
     }
 
     /// The user's file that a path stands for.
@@ -133,4 +126,14 @@ fn nameless_copy(original: &Path) -> io::Result<File> {
     io::copy(&mut File::open(original)?, &mut copy)?;
     copy.set_permissions(Permissions::from_mode(fs::metadata(original)?.permissions().mode() & 0o777 | 0o400))?;
     File::open(format!("/proc/self/fd/{}", copy.as_raw_fd()))
+}
+
+/// What the loader finds by a search, for a program that is linked dynamically. It runs no code of the program.
+pub fn libraries_of(program: &mut Command) -> io::Result<Vec<PathBuf>> {
+    program.env("LD_TRACE_LOADED_OBJECTS", "1").stdin(Stdio::null());
+    let path_in = |line: &[u8]| {
+        let found = &line[line.windows(4).position(|arrow| arrow == b" => ")? + 4..];
+        Some(OsStr::from_bytes(&found[..found.windows(4).rposition(|address| address == b" (0x")?]).into())
+    };
+    Ok(program.output()?.stdout.split(|&byte| byte == b'\n').filter_map(path_in).collect())
 }

@@ -39,6 +39,7 @@ pub struct Target {
     program: PathBuf,
     arguments: Vec<OsString>,
     options: Options,
+    variable: Option<(&'static str, OsString)>,
     modules: Mutex<Vec<Module>>,
     is_confined: AtomicBool,
     /// 0 for no limit.
@@ -62,6 +63,7 @@ impl Target {
             options: Options::of(&program)?,
             program,
             arguments: arguments.to_vec(),
+            variable: None,
             modules: Mutex::default(),
             is_confined: false.into(),
             largest_allocation: 0.into(),
@@ -72,6 +74,11 @@ impl Target {
     /// Has it run with no TCP, and able to write only to a scratch folder, which `TMPDIR` names.
     pub fn confined_if(self, is_confined: bool) -> Self {
         Self { is_confined: is_confined.into(), ..self }
+    }
+
+    /// Has it run with one more environment variable.
+    pub fn with_variable(self, name: &'static str, value: OsString) -> Self {
+        Self { variable: Some((name, value)), ..self }
     }
 
     /// Confines it if one of these inputs has a side file, so that no run depends on which came before.
@@ -224,6 +231,7 @@ impl Target {
     pub fn environment(&self, scrutiny: Scrutiny) -> Vec<(&'static str, OsString)> {
         let largest_allocation = Some(self.largest_allocation.load(Relaxed)).filter(|&bytes| bytes > 0);
         let mut variables = sanitizers::options(scrutiny, largest_allocation, |name| self.given(name));
+        variables.extend(self.variable.clone());
         // Otherwise each child would bind the same symbols again.
         if env::var_os("LD_BIND_LAZY").is_none() {
             variables.push(("LD_BIND_NOW", "1".into()));

@@ -56,7 +56,7 @@ impl Cache {
     }
 
     /// The path of a file with `content`, which is written if need be. It appears whole, by rename.
-    pub(crate) fn file(&self, name: &str, content: &[u8]) -> Result<PathBuf, ToolchainError> {
+    pub fn file(&self, name: &str, content: &[u8]) -> Result<PathBuf, ToolchainError> {
         let path = self.folder.join(name);
         if fs::metadata(&path).is_ok_and(|found| found.len() == content.len() as u64) {
             return Ok(path);
@@ -65,6 +65,7 @@ impl Cache {
             let mut file =
                 tempfile::Builder::new().permissions(Permissions::from_mode(0o644)).tempfile_in(&self.folder)?;
             file.write_all(content)?;
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
             file.persist(&path)?;
             Ok(())
         };
@@ -72,7 +73,7 @@ impl Cache {
         Ok(path)
     }
 
-    pub(crate) fn failure(&self, error: io::Error) -> ToolchainError {
+    pub fn failure(&self, error: io::Error) -> ToolchainError {
         ToolchainError::CannotCache { path: self.folder.clone(), error }
     }
 }

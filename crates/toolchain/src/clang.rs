@@ -38,7 +38,7 @@ impl Clang {
     }
 
     /// Changes when the executable is replaced.
-    pub(crate) fn identity(&self) -> u64 {
+    pub fn identity(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         let file = fs::metadata(&self.path).ok().map(|found| (found.len(), found.mtime(), found.mtime_nsec()));
         (&self.path, file).hash(&mut hasher);
@@ -62,7 +62,7 @@ impl Clang {
         Err(ToolchainError::WrongClang { path: self.path.clone(), found })
     }
 
-    pub(crate) fn failure(&self, error: std::io::Error) -> ToolchainError {
+    pub fn failure(&self, error: std::io::Error) -> ToolchainError {
         ToolchainError::CannotRun { path: self.path.clone(), error }
     }
 }

@@ -4,7 +4,7 @@ use crate::{
     Cache, Clang, ToolchainError, afl, kit,
     libstdcxx::{self, Instantiations},
     request::{ENGINE_PATH, Request},
-    response, sources,
+    response, sources, symbolic,
 };
 use std::{
     ffi::{OsStr, OsString},
@@ -64,6 +64,9 @@ pub fn clang_command(language: Language, arguments: &[OsString]) -> Result<Comma
     if request.compiles {
         last.extend(instrumenting_flags(&cache)?);
     }
+    if !request.preprocessing.files.is_empty() {
+        last.extend(symbolic::include_flags(&cache)?);
+    }
     if request.compiles && request.wants_fuzzer {
         last.extend(KEPT_AS_CALLS.map(|name| format!("-fno-builtin-{name}").into()));
     }
@@ -77,6 +80,8 @@ pub fn clang_command(language: Language, arguments: &[OsString]) -> Result<Comma
         }
     }
     if request.links_program {
+        let inputs = symbolic::archive(&cache, &clang, &instrumenting_flags(&cache)?)?;
+        last.extend(inputs.into_iter().flat_map(|archive| ["-Xlinker".into(), archive.into()]));
         last.extend(linker_flags(&request, &cache)?);
     }
     add_quietly(&mut command, last);
@@ -85,11 +90,12 @@ pub fn clang_command(language: Language, arguments: &[OsString]) -> Result<Comma
 
 /// They go last, because a later -O would turn the vectorisers on again.
 fn instrumenting_flags(cache: &Cache) -> Result<Vec<OsString>, ToolchainError> {
-    Ok(vec![
-        joined("-fpass-plugin=", &kit::PLUGIN.unpack(cache)?),
-        "-fno-vectorize".into(),
-        "-fno-slp-vectorize".into(),
-    ])
+    Ok(vec![plugin_flag(cache)?, "-fno-vectorize".into(), "-fno-slp-vectorize".into()])
+}
+
+/// The flag that has clang load the plugin.
+pub fn plugin_flag(cache: &Cache) -> Result<OsString, ToolchainError> {
+    Ok(joined("-fpass-plugin=", &kit::PLUGIN.unpack(cache)?))
 }
 
 /// Files go through `-Xlinker`, which keeps their order and is deaf to an earlier `-x`.

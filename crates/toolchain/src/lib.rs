@@ -9,10 +9,12 @@ mod libstdcxx;
 mod request;
 mod response;
 mod sources;
+pub mod symbolic;
 
 pub use cache::Cache;
 pub use clang::{CLANG_VARIABLE, Clang, find_on_path};
-pub use driver::{Language, clang_command};
+pub use driver::{Language, clang_command, plugin_flag};
+pub use request::SOURCE_EXTENSIONS;
 
 use clang::MAJOR_VERSION;
 use std::{io, path::PathBuf};

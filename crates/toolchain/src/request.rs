@@ -22,7 +22,7 @@ const STOP_BEFORE_LINKING: &[&str] = &["-c", "-S", "--assemble", "--compile", "-
 const LINK_A_PART: &[&str] =
     &["-shared", "--shared", "-Bshareable", "-r", "--relocatable", "-relocatable", "--emit-static-lib"];
 #[rustfmt::skip]
-const SOURCE_EXTENSIONS: &[&str] = &[
+pub const SOURCE_EXTENSIONS: &[&str] = &[
     "c", "i", "C", "cc", "CC", "cp", "cpp", "CPP", "cxx", "CXX", "c++", "C++", "ii", "cppm", "ccm", "cxxm", "c++m", "pcm",
     "m", "mm", "M", "ll", "bc",
 ];

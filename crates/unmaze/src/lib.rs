@@ -13,6 +13,7 @@ mod debugger;
 pub mod flags;
 mod gate;
 mod inspection;
+mod ktests;
 mod live;
 mod losses;
 mod signals;

@@ -16,6 +16,7 @@ mod analysis;
 mod builder;
 mod function;
 mod module;
+mod reading;
 mod special_cases;
 mod types;
 mod value;
@@ -23,10 +24,12 @@ mod value;
 pub use builder::Builder;
 pub use function::{Block, Function};
 pub use llvm_sys::{
-    LLVMAtomicRMWBinOp as AtomicOp, LLVMIntPredicate as IntPredicate, LLVMLinkage as Linkage, LLVMOpcode as Opcode,
-    LLVMRealPredicate as FloatPredicate, LLVMTypeKind as TypeKind,
+    LLVMAtomicOrdering as AtomicOrdering, LLVMAtomicRMWBinOp as AtomicOp, LLVMIntPredicate as IntPredicate,
+    LLVMLinkage as Linkage, LLVMOpcode as Opcode, LLVMRealPredicate as FloatPredicate, LLVMTypeKind as TypeKind,
+    LLVMValueKind as ValueKind,
 };
 pub use module::{Global, Module};
+pub use reading::{DebugLocation, DebugScope, leave_clang};
 pub use special_cases::SpecialCases;
 pub use types::Type;
 pub use value::Value;

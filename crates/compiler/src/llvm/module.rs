@@ -8,7 +8,7 @@ use std::ffi::{CStr, CString};
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct Module(LLVMModuleRef);
+pub struct Module(pub(super) LLVMModuleRef);
 
 /// A global variable or a function.
 #[derive(Clone, Copy)]

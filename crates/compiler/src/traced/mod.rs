@@ -7,7 +7,7 @@ mod arithmetic;
 mod calls;
 mod groups;
 mod intrinsics;
-mod leaves;
+pub mod leaves;
 mod memory;
 mod nodes;
 mod variadic;

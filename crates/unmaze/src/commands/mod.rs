@@ -7,6 +7,7 @@ mod bench;
 mod doctor;
 mod fuzz;
 mod harnesses;
+mod lower;
 mod minimize;
 mod oss_fuzz;
 mod policy;
@@ -59,6 +60,7 @@ commands! {
     Why => why,
     Report => report,
     Query => query,
+    Lower => lower,
     Bench => bench,
     OssFuzz => oss_fuzz,
     Doctor => doctor,

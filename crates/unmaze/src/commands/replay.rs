@@ -2,6 +2,7 @@
 
 use crate::{
     Status, flags,
+    ktests::{Replayer, is_test},
     terminal::{self, safe, safe_lines},
 };
 use anyhow::ensure;
@@ -17,7 +18,8 @@ use unmaze_store::Finding;
 #[derive(clap::Args)]
 #[command(mut_arg("timeout", |timeout| timeout.help("The time limit of one execution [default: 10s]")))]
 pub struct Arguments {
-    /// Files, folders of them, or a campaign for all its inputs and findings
+    /// Files, folders of them, or a campaign for all its inputs and findings. A .ktest file brings its own
+    /// arguments. PROG may also be source files, followed by flags for their compiler
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<PathBuf>,
     /// Run one input under GDB, which stops at the fault
@@ -43,17 +45,26 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     let timeout = arguments.limits.timeout.unwrap_or(10 * DEFAULT_TIMEOUT);
     let limits = Limits { timeout, memory: arguments.limits.memory, isolate: true };
     if arguments.gdb {
-        let (target, files) = (arguments.target.target()?, list_inputs(&arguments.inputs, Folders::Findings)?.found);
+        let files = list_inputs(&arguments.inputs, Folders::Findings)?.found;
         ensure!(files.len() == 1, "--gdb takes one input, and there are {}; name a file", files.len());
+        let path = &files[0].0;
+        let replayer = Replayer::new(&arguments.target, std::slice::from_ref(path), None)?;
+        let (target, input) = match &replayer {
+            Some(replayer) => replayer.prepare(path).map(|(target, input)| (target.into(), input))?,
+            None => (arguments.target.target()?, path.clone()),
+        };
         target.limit_allocations(limits.memory);
-        return crate::debugger::debug(&target, &files[0].0);
+        return crate::debugger::debug(&target, &input);
     }
     let stop = Stop::new(arguments.time.deadline());
     crate::signals::stop_on_signals(&stop)?;
-    let examiner = Examiner::new(arguments.target.target()?, limits, arguments.jobs.count(), stop)?;
     let files = list_inputs(&arguments.inputs, Folders::QueueAndFindings)?;
     files.warnings.iter().for_each(|warning| warning!("{}", safe(warning)));
-    let paths: Vec<_> = files.found.into_iter().map(|(path, _)| path).collect();
+    let mut paths: Vec<_> = files.found.into_iter().map(|(path, _)| path).collect();
+    if paths.iter().any(|path| is_test(path)) {
+        // What lies beside tests in a folder describes them.
+        paths.retain(|path| is_test(path) || arguments.inputs.contains(path));
+    }
     if paths.is_empty() {
         warning!("there is no file to replay");
     }
@@ -62,7 +73,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     let mut unreadable = files.unreadable;
     let total = paths.len() + unreadable.len();
     let mut has_warned = false;
-    examiner.replay(&paths, Depth::Full, |index, run| {
+    let hear = |index: usize, run: std::io::Result<Examined>| {
         let name = paths[index].to_string_lossy();
         let run = match run {
             Ok(run) => run,
@@ -81,7 +92,16 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
         let (outcome, seconds, fault) =
             (run.outcome.to_string(), run.duration.as_secs_f64(), run.fault().cloned().map(described));
         results.push(json!({ "input": name, "outcome": outcome, "seconds": seconds, "finding": fault }));
-    })?;
+    };
+    if let Some(replayer) = Replayer::new(&arguments.target, &paths, arguments.time.deadline())? {
+        replayer.replay(&paths, limits, &stop, hear)?;
+    } else {
+        Examiner::new(arguments.target.target()?, limits, arguments.jobs.count(), stop)?.replay(
+            &paths,
+            Depth::Full,
+            hear,
+        )?;
+    }
 
     let not_run = total - ran;
     if arguments.json.json {

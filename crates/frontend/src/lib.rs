@@ -1,0 +1,16 @@
+//! From sources or a binary to one linked module, and from a test back to a native run.
+
+mod binary;
+mod error;
+mod ktest;
+mod models;
+mod native;
+mod sources;
+mod subject;
+mod symptoms;
+mod tools;
+
+pub use error::FrontendError;
+pub use ktest::Ktest;
+pub use native::{Check, Native};
+pub use subject::Subject;
