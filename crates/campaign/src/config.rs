@@ -55,6 +55,8 @@ pub struct Config {
     pub confine: bool,
     /// What test cases hold beside their bytes. Anything there confines the program.
     pub varied: Varied,
+    /// Where other threads hand in inputs while the campaign runs.
+    pub inbox: crate::Inbox,
 }
 
 impl Config {

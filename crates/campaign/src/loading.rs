@@ -3,15 +3,21 @@
 //! Seeds that are not done after a few seconds take turns with the search.
 
 use crate::{
-    CampaignError, DEFAULT_MAX_LENGTH, MAX_LENGTH, Technique, campaign::lock, corpus::Origin, error::Halt,
-    running::UNHURRIED, seeds::Seed, supervisor::Message, worker::Worker,
+    CampaignError, DEFAULT_MAX_LENGTH, MAX_LENGTH, Technique,
+    campaign::lock,
+    corpus::{Entry, Origin},
+    error::Halt,
+    running::UNHURRIED,
+    seeds::Seed,
+    supervisor::Message,
+    worker::Worker,
 };
 use std::{
     collections::VecDeque,
     io,
     path::PathBuf,
     sync::{
-        Mutex,
+        Arc, Mutex,
         atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
     },
     thread,
@@ -236,18 +242,25 @@ impl Worker<'_> {
     }
 
     /// Runs as many of the inputs as one batch and `time` allow. `note` hears how many, before any is admitted.
-    fn run_first(&mut self, inputs: &[(Case, Origin)], time: Duration, note: impl FnOnce(usize)) -> Result<(), Halt> {
+    /// Returns what it admitted, with its place among the inputs.
+    pub fn run_first(
+        &mut self,
+        inputs: &[(Case, Origin)],
+        time: Duration,
+        note: impl FnOnce(usize),
+    ) -> Result<Vec<(usize, Arc<Entry>)>, Halt> {
         self.runner.invoke(&Invocation::default());
         let mut batch = self.fill_batch(&inputs.iter().map(|(case, _)| &case.bytes).collect::<Vec<_>>());
         (0..batch.len()).for_each(|index| batch.invoke(index..index + 1, &inputs[index].0.invocation));
         let results = self.run_for_news(&batch, self.campaign.config.timeout, time)?;
         let ran = results.costs.len().max(1);
-        let seeds = inputs[..ran].iter().filter(|(_, origin)| origin.stored_as.is_none());
-        self.tally.of(Technique::Seed).proposed += seeds.count() as u64;
+        for (_, origin) in inputs[..ran].iter().filter(|(_, origin)| origin.stored_as.is_none()) {
+            self.tally.of(origin.technique).proposed += 1;
+        }
         note(ran);
-        self.settle(&batch, results, |index| inputs[index].1.clone())?;
+        let admitted = self.settle(&batch, results, |index| inputs[index].1.clone())?;
         self.batch = batch;
-        Ok(())
+        Ok(admitted)
     }
 
     /// Gives the search something to work on, if the seeds have not.

@@ -6,6 +6,8 @@ use unmaze_search::Share;
 pub enum Technique {
     /// Not a technique that can be switched, but the origin of the first inputs.
     Seed,
+    /// Nor are these, whose inputs come from outside the campaign.
+    Sync,
     Concolic,
     Compare,
     Trim,
@@ -45,16 +47,22 @@ struct Row {
     share: Option<Share>,
 }
 
+/// The pattern of the origins that have no switch and no slices.
+macro_rules! outside {
+    () => {
+        Technique::Seed | Technique::Sync
+    };
+}
+pub(crate) use outside;
+
+const fn source(technique: Technique, name: &'static str, share: Option<Share>) -> Row {
+    Row { technique, name, summary: "", is_on_by_default: true, part_of: None, share }
+}
+
 /// In the order of the enum, which is also the order of the first slices.
 const TABLE: &[Row] = &[
-    Row {
-        technique: Technique::Seed,
-        name: "seed",
-        summary: "run the inputs that were given",
-        is_on_by_default: true,
-        part_of: None,
-        share: None,
-    },
+    source(Technique::Seed, "seed", None),
+    source(Technique::Sync, "sync", None),
     Row {
         technique: Technique::Concolic,
         name: "concolic",
@@ -274,7 +282,7 @@ impl Technique {
 
     /// Those that `--with` and `--without` take.
     pub fn switchable() -> impl Iterator<Item = Self> {
-        Self::all().filter(|&technique| technique != Self::Seed)
+        Self::all().filter(|technique| !matches!(technique, outside!()))
     }
 
     pub(crate) fn named(name: &str) -> Option<Self> {

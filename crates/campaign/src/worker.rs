@@ -20,6 +20,7 @@ use crate::{
     supervisor::Message,
     suspects::Suspects,
     tally::Tally,
+    technique::outside,
     varying::Varying,
     waiving::Waivers,
 };
@@ -98,6 +99,8 @@ pub(crate) struct Worker<'c> {
     pub varying: Option<Box<Varying>>,
     /// When the seeds that loading has left get their next turn.
     pub seeds_are_due: Duration,
+    /// The same for the inputs in the inbox.
+    pub deliveries_are_due: Duration,
     /// What is mutated while nothing has been admitted.
     pub stand_in: Vec<u8>,
 }
@@ -160,6 +163,7 @@ impl<'c> Worker<'c> {
             casualties: Casualties::default(),
             varying: Varying::new(config, &mut random),
             seeds_are_due: Duration::ZERO,
+            deliveries_are_due: Duration::ZERO,
             stand_in: Vec::new(),
             random,
         })
@@ -180,6 +184,7 @@ impl<'c> Worker<'c> {
         while self.campaign.runs_left() > 0 {
             self.check_stop()?;
             self.load_late_seeds(false)?;
+            self.take_deliveries(false)?;
             self.catch_up()?;
             self.do_chores()?;
             match self.choose() {
@@ -214,7 +219,7 @@ impl<'c> Worker<'c> {
             Technique::Data | Technique::Callers | Technique::Ngrams | Technique::Splits => {
                 self.campaign.config.uses(technique) && !self.entries.is_empty()
             }
-            Technique::Seed
+            outside!()
             | Technique::Dictionary
             | Technique::Strings
             | Technique::Sums
@@ -258,7 +263,7 @@ impl<'c> Worker<'c> {
             Technique::Data | Technique::Callers | Technique::Ngrams | Technique::Splits => {
                 self.mutate_for_features(technique)
             }
-            Technique::Seed
+            outside!()
             | Technique::Dictionary
             | Technique::Strings
             | Technique::Sums
@@ -281,12 +286,13 @@ impl<'c> Worker<'c> {
 
     /// Ends the campaign if no worker has anything left to do.
     fn wait_for_work(&mut self) -> Result<(), Halt> {
-        if self.load_late_seeds(true)? {
+        if self.load_late_seeds(true)? || self.take_deliveries(true)? {
             return Ok(());
         }
         let campaign = self.campaign;
         campaign.idle_at[self.number].store(self.caught_up.version + 1, Relaxed);
-        if campaign.idle_at.iter().all(|seen| seen.load(Relaxed) == campaign.version.load(Relaxed) + 1) {
+        let are_all_idle = campaign.idle_at.iter().all(|seen| seen.load(Relaxed) == campaign.version.load(Relaxed) + 1);
+        if are_all_idle && !campaign.config.inbox.expects_more() {
             self.examine_last_suspects()?;
             self.warn("the techniques that are switched on have nothing left to try".into());
             campaign.stop.raise();

@@ -176,6 +176,7 @@ fn configure(arguments: &Arguments, program: &Path, stop: Stop) -> anyhow::Resul
         isolate: arguments.isolate,
         confine: arguments.target.confine,
         varied: Varied { arguments: varies("args"), environment: varies("env") },
+        inbox: Default::default(),
     })
 }
 
