@@ -18,6 +18,9 @@ pub struct Config {
     /// Other builds of it, which get each admitted input.
     pub also: Vec<PathBuf>,
     pub out: PathBuf,
+    /// Whether other fuzzers share `out`, and what they find is taken in.
+    pub sync: bool,
+    pub engines: Vec<unmaze_engine::Spec>,
     /// Files, and folders of them.
     pub seeds: Vec<PathBuf>,
     /// Files, files with `@LEVEL` after their name, and folders with a token in each file.

@@ -131,6 +131,7 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
         memory_bytes: config.memory,
         max_length: Some(config.max_length),
         confined: target.is_confined(),
+        sync: config.sync,
     };
     let (store, mut resumed) = Store::open(&config.out, session)?;
 

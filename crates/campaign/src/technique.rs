@@ -1,5 +1,6 @@
 //! The table of techniques: the mechanisms that have a name, counters and a switch.
 
+use unmaze_engine::Kind;
 use unmaze_search::Share;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -8,6 +9,11 @@ pub enum Technique {
     Seed,
     /// Nor are these, whose inputs come from outside the campaign.
     Sync,
+    Afl,
+    LibFuzzer,
+    Honggfuzz,
+    Fuzzer,
+    OnePath,
     Concolic,
     Compare,
     Trim,
@@ -55,6 +61,16 @@ macro_rules! outside {
 }
 pub(crate) use outside;
 
+/// The pattern of those that `--engine` gives slices.
+macro_rules! engines {
+    () => {
+        Technique::Afl | Technique::LibFuzzer | Technique::Honggfuzz | Technique::Fuzzer | Technique::OnePath
+    };
+}
+pub(crate) use engines;
+
+const ENGINE_SHARE: Option<Share> = Some(Share { floor: 0.1, ceiling: 1.0 });
+
 const fn source(technique: Technique, name: &'static str, share: Option<Share>) -> Row {
     Row { technique, name, summary: "", is_on_by_default: true, part_of: None, share }
 }
@@ -63,6 +79,11 @@ const fn source(technique: Technique, name: &'static str, share: Option<Share>) 
 const TABLE: &[Row] = &[
     source(Technique::Seed, "seed", None),
     source(Technique::Sync, "sync", None),
+    source(Technique::Afl, Kind::Afl.name(), ENGINE_SHARE),
+    source(Technique::LibFuzzer, Kind::LibFuzzer.name(), ENGINE_SHARE),
+    source(Technique::Honggfuzz, Kind::Honggfuzz.name(), ENGINE_SHARE),
+    source(Technique::Fuzzer, Kind::Fuzzer.name(), ENGINE_SHARE),
+    source(Technique::OnePath, Kind::OnePath.name(), ENGINE_SHARE),
     Row {
         technique: Technique::Concolic,
         name: "concolic",
@@ -282,11 +303,15 @@ impl Technique {
 
     /// Those that `--with` and `--without` take.
     pub fn switchable() -> impl Iterator<Item = Self> {
-        Self::all().filter(|technique| !matches!(technique, outside!()))
+        Self::all().filter(|technique| !matches!(technique, outside!() | engines!()))
     }
 
     pub(crate) fn named(name: &str) -> Option<Self> {
         Self::all().find(|technique| technique.name() == name)
+    }
+
+    pub(crate) fn of_engine(kind: Kind) -> Self {
+        Self::named(kind.name()).unwrap_or(Self::Fuzzer)
     }
 
     fn row(self) -> &'static Row {

@@ -9,6 +9,7 @@ use crate::{
     dodging::Dodging,
     error::Halt,
     jobs::Jobs,
+    lending::Lent,
     mutating::Parents,
     one_path,
     opinions::Opinions,
@@ -19,13 +20,15 @@ use crate::{
     structuring::Structure,
     supervisor::Message,
     suspects::Suspects,
+    syncing::Syncing,
     tally::Tally,
-    technique::outside,
+    technique::{engines, outside},
     varying::Varying,
     waiving::Waivers,
 };
 use rustc_hash::FxHashMap;
 use std::{
+    collections::VecDeque,
     sync::{Arc, atomic::Ordering::Relaxed, mpsc::Sender},
     thread,
     time::{Duration, Instant},
@@ -101,6 +104,8 @@ pub(crate) struct Worker<'c> {
     pub seeds_are_due: Duration,
     /// The same for the inputs in the inbox.
     pub deliveries_are_due: Duration,
+    pub syncing: Option<Box<Syncing>>,
+    pub engines: VecDeque<Lent>,
     /// What is mutated while nothing has been admitted.
     pub stand_in: Vec<u8>,
 }
@@ -164,6 +169,8 @@ impl<'c> Worker<'c> {
             varying: Varying::new(config, &mut random),
             seeds_are_due: Duration::ZERO,
             deliveries_are_due: Duration::ZERO,
+            syncing: Syncing::new(config, number),
+            engines: Lent::all(campaign, number),
             stand_in: Vec::new(),
             random,
         })
@@ -184,6 +191,7 @@ impl<'c> Worker<'c> {
         while self.campaign.runs_left() > 0 {
             self.check_stop()?;
             self.load_late_seeds(false)?;
+            self.look_at_peers();
             self.take_deliveries(false)?;
             self.catch_up()?;
             self.do_chores()?;
@@ -201,6 +209,7 @@ impl<'c> Worker<'c> {
 
     pub fn has_work(&self, technique: Technique) -> bool {
         match technique {
+            engines!() => self.has_engine_work(technique),
             Technique::Mutate => self.campaign.config.uses(technique),
             Technique::Compare => !self.to_probe.is_empty(),
             Technique::Custom => self.has_custom_work(),
@@ -245,6 +254,7 @@ impl<'c> Worker<'c> {
 
     fn work_on(&mut self, technique: Technique) -> Result<(), Halt> {
         match technique {
+            engines!() => self.lend_core(technique),
             Technique::Mutate => self.mutate(Parents::All),
             Technique::Compare => self.compare(),
             Technique::Custom => self.mutate_by_harness(),

@@ -34,11 +34,11 @@ pub(crate) struct Folder {
 }
 
 impl Folder {
-    /// Locks the campaign in `out`, and makes one there if `out` is new or empty.
-    pub fn claim(out: &Path) -> Result<Self, StoreError> {
+    /// Locks the campaign in `out`, and makes one there if `out` is new, empty, or one that `is_shared`.
+    pub fn claim(out: &Path, is_shared: bool) -> Result<Self, StoreError> {
         let root = std::path::absolute(out.join(INSTANCE)).map_err(|cause| StoreError::writing(out, cause))?;
         let is_campaign = has_marker(&root, out)?;
-        if !is_campaign && !is_vacant(out, &root) {
+        if !is_campaign && !is_vacant(out, &root, is_shared) {
             return Err(StoreError::Foreign(out.into()));
         }
         let refused = |cause| StoreError::writing(out, cause);
@@ -171,10 +171,10 @@ fn has_marker(root: &Path, out: &Path) -> Result<bool, StoreError> {
 }
 
 /// Whether `out` holds nothing, or only what a campaign leaves that is killed before it has a marker.
-fn is_vacant(out: &Path, root: &Path) -> bool {
+fn is_vacant(out: &Path, root: &Path, is_shared: bool) -> bool {
     let holds_only = |folder: &Path, names: &[&str]| match fs::read_dir(folder) {
         Ok(entries) => entries.flatten().all(|entry| names.iter().any(|name| entry.file_name() == *name)),
         Err(_) => !folder.exists() || folder.is_dir(),
     };
-    holds_only(out, &[INSTANCE, "lost+found"]) && holds_only(root, &[LOCK, PARTIAL])
+    (is_shared && out.is_dir() || holds_only(out, &[INSTANCE, "lost+found"])) && holds_only(root, &[LOCK, PARTIAL])
 }

@@ -223,6 +223,8 @@ pub struct Session {
     /// The most bytes of an input. None in a campaign that did not store it.
     pub max_length: Option<usize>,
     pub confined: bool,
+    /// Whether other fuzzers may have folders beside its own.
+    pub sync: bool,
 }
 
 /// All that is known of a campaign at one moment.

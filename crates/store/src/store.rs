@@ -59,7 +59,7 @@ impl Store {
     /// Opens the campaign in `out`, or starts one if that folder is new or empty.
     pub fn open(out: &Path, session: Session) -> Result<(Self, Resumed), StoreError> {
         check_for_damage(out)?;
-        let folder = Folder::claim(out)?;
+        let folder = Folder::claim(out, session.sync)?;
         let (database, mut status, resumed) = load(&folder)?;
         database.set_fact(fact::SESSION, &session)?;
         (status.running, status.session) = (true, session);

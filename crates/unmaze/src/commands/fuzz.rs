@@ -12,6 +12,7 @@ use unmaze_campaign::{
     Config, DEFAULT_MAX_LENGTH, DEFAULT_TIMEOUT, MAX_LENGTH, Profile, Scheduling, Technique, Varied,
 };
 use unmaze_concolic::{Switch, Switches};
+use unmaze_engine::{Spec, SpecError};
 use unmaze_runner::{Limits, Stop, Target};
 
 /// Search for inputs that reach new code, and for bugs. Run it again on the same OUT to resume
@@ -53,6 +54,12 @@ pub struct Arguments {
     /// Run each admitted input on this build too, which may have another sanitizer; may be repeated
     #[arg(long, value_name = "PROG")]
     also: Vec<PathBuf>,
+    /// Exchange inputs with the other fuzzers under OUT, such as `afl-fuzz -M main -o OUT`
+    #[arg(long, conflicts_with = "harnesses")]
+    sync: bool,
+    /// Share the cores with afl, libfuzzer, honggfuzz, another fuzzer or a one-path command; may be repeated
+    #[arg(long, value_name = "KIND[=COMMAND]", value_parser = engine, conflicts_with_all = ["harnesses", "confine", "vary"])]
+    engine: Vec<Spec>,
     #[command(flatten)]
     fail_on: flags::FailOn,
     #[command(flatten)]
@@ -124,6 +131,10 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     Ok(arguments.gate.check_edges(status, [&ended]))
 }
 
+fn engine(text: &str) -> Result<Spec, SpecError> {
+    text.parse().and_then(|spec: Spec| spec.check().map(|()| spec))
+}
+
 fn profile_names() -> PossibleValuesParser {
     PossibleValuesParser::new(Profile::ALL.iter().map(|profile| PossibleValue::new(profile.name).help(profile.summary)))
 }
@@ -153,6 +164,8 @@ fn configure(arguments: &Arguments, program: &Path, stop: Stop) -> anyhow::Resul
         program: program.into(),
         arguments: arguments.target.arguments().into(),
         also: arguments.also.clone(),
+        sync: arguments.sync,
+        engines: arguments.engine.clone(),
         out: arguments.out.clone().context("-o OUT is missing")?,
         seeds: with_companion(&arguments.seeds, &companions.seeds),
         dictionaries: with_companion(&arguments.dictionaries, &companions.dictionary),
