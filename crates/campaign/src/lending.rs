@@ -51,7 +51,8 @@ impl Lent {
         };
         // From the last worker down, since the first has other chores.
         let is_own = |index: usize| config.jobs - 1 - index % config.jobs == worker;
-        let own = config.engines.iter().enumerate().filter(|(index, spec)| spec.kind == Kind::OnePath || is_own(*index));
+        let own =
+            config.engines.iter().enumerate().filter(|(index, spec)| spec.kind == Kind::OnePath || is_own(*index));
         own.map(|(_, spec)| Self {
             engine: Engine::new(spec.clone(), subject.clone()),
             technique: Technique::of_engine(spec.kind),
@@ -90,7 +91,11 @@ impl Worker<'_> {
         let index = self.engines.iter().position(|lent| lent.has_work(technique, self.entries.len()));
         let Some(mut lent) = index.and_then(|index| self.engines.remove(index)) else { return Ok(()) };
         if lent.outputs.is_empty() {
-            if lent.is_one_path() { self.give_path(&mut lent) } else { self.give_corpus(&mut lent) }
+            if lent.is_one_path() {
+                self.give_path(&mut lent)
+            } else {
+                self.give_corpus(&mut lent)
+            }
             self.give_turn(&mut lent);
         }
         let done = self.run_outputs(&mut lent);
@@ -172,7 +177,9 @@ impl Worker<'_> {
             let read = |path: PathBuf| Some(((self.read_foreign(lent.technique, &path)?, origin.clone()), path));
             let (inputs, mut paths): (Vec<_>, Vec<_>) = taken.into_iter().filter_map(read).unzip();
             if !inputs.is_empty() {
-                self.run_first(&inputs, TURN, |ran| paths.drain(ran..).rev().for_each(|it| lent.outputs.push_front(it)))?;
+                self.run_first(&inputs, TURN, |ran| {
+                    paths.drain(ran..).rev().for_each(|it| lent.outputs.push_front(it))
+                })?;
             }
         }
         Ok(())

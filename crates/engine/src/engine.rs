@@ -123,7 +123,9 @@ impl Engine {
 
     /// Lets it run for `time`, or until it ends or `is_called_off`, and pauses it again.
     pub fn turn(&mut self, time: Duration, is_called_off: impl Fn() -> bool) -> Turn {
-        let Some(mut run) = self.run.take() else { return Turn { cpu: Duration::ZERO, outputs: Vec::new(), ending: None } };
+        let Some(mut run) = self.run.take() else {
+            return Turn { cpu: Duration::ZERO, outputs: Vec::new(), ending: None };
+        };
         let (started, earlier_cpu) = (Instant::now(), run.process.cpu());
         let status = run.process.run_for(time, is_called_off);
         let (cpu, outputs) = (run.process.cpu() - earlier_cpu, run.watchers.iter_mut().flat_map(Watcher::look));
@@ -142,7 +144,9 @@ impl Engine {
 
     fn judge(&mut self, run: &Run, status: Option<ExitStatus>) -> Option<Ending> {
         let is_one_path = self.spec.kind == Kind::OnePath;
-        let Some(status) = status else { return (is_one_path && run.time >= TIME_PER_PATH).then_some(Ending::CutShort) };
+        let Some(status) = status else {
+            return (is_one_path && run.time >= TIME_PER_PATH).then_some(Ending::CutShort);
+        };
         // Its status is most often that of the program, which may well refuse the input.
         if is_one_path && (run.has_written || status.code().is_some_and(|code| !SHELL_FAILURES.contains(&code))) {
             self.back_off.forgive();

@@ -30,7 +30,8 @@ impl Peers {
     pub fn look(&mut self) -> Vec<PathBuf> {
         for entry in fs::read_dir(&self.out).into_iter().flatten().flatten() {
             let (name, path) = (entry.file_name(), entry.path());
-            let is_new = name != OUR_NAME && !name.as_encoded_bytes().starts_with(b".") && !self.watchers.contains_key(&name);
+            let is_new =
+                name != OUR_NAME && !name.as_encoded_bytes().starts_with(b".") && !self.watchers.contains_key(&name);
             if is_new && self.watchers.len() < MAX_PEERS && path.join("queue").is_dir() {
                 self.watchers.insert(name, ["queue", "crashes"].map(|folder| Watcher::new(path.join(folder))));
             }

@@ -53,7 +53,11 @@ impl Member {
     fn children(&self) -> Vec<Self> {
         let threads = fs::read_dir(format!("/proc/{}/task", self.id)).into_iter().flatten().flatten();
         let lists: Vec<_> = threads.flat_map(|thread| fs::read_to_string(thread.path().join("children"))).collect();
-        lists.iter().flat_map(|list| list.split_ascii_whitespace()).filter_map(|id| Self::read(id.parse().ok()?)).collect()
+        lists
+            .iter()
+            .flat_map(|list| list.split_ascii_whitespace())
+            .filter_map(|id| Self::read(id.parse().ok()?))
+            .collect()
     }
 }
 

@@ -140,7 +140,10 @@ mod tests {
         assert_eq!(parts("one-path= "), Err(SpecError::NoProgram("one-path")));
         assert_eq!(parts("fuzzer=x {in}"), Err(SpecError::NoOutput));
         let check = |text: &str| text.parse::<Spec>().unwrap().check();
-        assert_eq!([check("one-path=sh"), check("afl=sh -- ./none")], [Ok(()), Err(SpecError::NotFound("./none".into()))]);
+        assert_eq!(
+            [check("one-path=sh"), check("afl=sh -- ./none")],
+            [Ok(()), Err(SpecError::NotFound("./none".into()))]
+        );
     }
 
     proptest! {

@@ -59,7 +59,8 @@ mod tests {
     fn a_file_is_news_until_it_has_stopped_growing() {
         let folder = tempfile::tempdir().unwrap();
         let (mut watcher, path) = (Watcher::new(folder.path().into()), folder.path().join("id:000001,op:havoc"));
-        for name in [".state", "README.txt", "id:000002,sync:unmaze,src:000004", "id:0,orig:unmaze-000001", "unmaze-7"] {
+        for name in [".state", "README.txt", "id:000002,sync:unmaze,src:000004", "id:0,orig:unmaze-000001", "unmaze-7"]
+        {
             fs::write(folder.path().join(name), "x").unwrap();
         }
         fs::create_dir(folder.path().join("inner")).unwrap();

@@ -29,11 +29,12 @@ extern "C" fn __unmaze_run_driver(count: &mut c_int, arguments: &mut *mut *mut c
     if let Some(initialize) = unsafe { core::mem::transmute::<*const (), Option<Initialize>>(initialize) } {
         c!(initialize(count, arguments));
     }
-    sanitizers::unchecked(|| server::serve(Some(test_one)));
-
     // SAFETY: these are `main`'s arguments.
     let words = (1..*count as usize).map(|index| unsafe { CStr::from_ptr(*arguments.add(index)) });
     let mut paths = words.filter(|word| !word.to_bytes().starts_with(b"-")).peekable();
+    paths.peek().into_iter().for_each(|path| server::guest::read_from(path));
+    sanitizers::unchecked(|| server::serve(Some(test_one)));
+
     if paths.peek().is_none() {
         sys::report(format_args!(
             "This is a fuzzing harness. Give it files to run, or fuzz it: unmaze fuzz -o OUT -- PROGRAM"

@@ -59,6 +59,8 @@ system_calls! {
     SYS_mkdir: fn mkdir(path: *const c_char, mode: mode_t) -> c_int;
     SYS_rmdir: fn rmdir(path: *const c_char) -> c_int;
     SYS_unlink: fn unlink(path: *const c_char) -> c_int;
+    SYS_shmat: fn shmat(id: c_int) -> isize;
+    SYS_shmctl: fn shmctl(id: c_int, command: c_int, facts: *mut libc::shmid_ds) -> c_int;
     SYS_sendto: fn send(socket: c_int, from: *const c_void, bytes: usize, flags: c_int) -> isize;
     SYS_recvfrom: fn recv(socket: c_int, to: *mut c_void, bytes: usize, flags: c_int) -> isize;
     SYS_poll: fn poll(files: *mut pollfd, count: u64, millis: c_int) -> c_int;

@@ -78,6 +78,7 @@ extern "C" fn __unmaze_register(registration: &Registration) {
     if shared::is_attached() {
         sys::keeping_errno(|| {
             announce();
+            crate::server::guest::place_modules();
             map_placed();
         });
         set_body_byte(state.body);

@@ -8,6 +8,19 @@ static MEMORY: ProcessWide<*mut Shared> = ProcessWide::new(ptr::null_mut());
 
 /// Maps the memory. Returns whether that worked.
 pub fn attach() -> bool {
+    let is_mapped = map(0, MEMORY_FD);
+    if is_mapped {
+        c!(kernel::close(MEMORY_FD));
+    }
+    is_mapped
+}
+
+/// The same for a server with no host, which shares it only with its children.
+pub fn make_own() -> bool {
+    map(libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, -1)
+}
+
+fn map(flags: i32, file: i32) -> bool {
     let (bytes, alignment) = (size_of::<Shared>(), align_of::<Shared>());
     let room = c!(libc::mmap(
         ptr::null_mut(),
@@ -22,11 +35,10 @@ pub fn attach() -> bool {
     }
     let (aligned, access) =
         (room.map_addr(|address| address.next_multiple_of(alignment)), libc::PROT_READ | libc::PROT_WRITE);
-    let start = c!(libc::mmap(aligned, bytes, access, libc::MAP_SHARED | libc::MAP_FIXED, MEMORY_FD, 0));
+    let start = c!(libc::mmap(aligned, bytes, access, libc::MAP_SHARED | libc::MAP_FIXED | flags, file, 0));
     if start == libc::MAP_FAILED {
         return false;
     }
-    c!(kernel::close(MEMORY_FD));
     *MEMORY.get() = start.cast();
     true
 }

@@ -11,7 +11,9 @@ pub enum StoreError {
     NotWritable { path: PathBuf, cause: io::Error },
     #[error("{0} is in use by another campaign; stop that one, or give -o another folder")]
     InUse(PathBuf),
-    #[error("{0} holds something other than a campaign; give -o a new or empty folder, or add --sync to work beside the fuzzers in it")]
+    #[error(
+        "{0} holds something other than a campaign; give -o a new or empty folder, or add --sync to work beside the fuzzers in it"
+    )]
     Foreign(PathBuf),
     #[error("{0} holds no campaign; name the folder that `unmaze fuzz -o` was given")]
     NoCampaign(PathBuf),

@@ -28,11 +28,18 @@ pub fn definitions(is_named: bool, preprocessing: &Preprocessing) -> Vec<OsStrin
              __asm__(\"{name}\"); {name}({argument}); }}))"
         )
     };
+    // By this text, afl-fuzz knows that one process runs many inputs.
+    let signed = |call: String| {
+        format!(
+            "(__extension__({{ static const char __unmaze_afl_signature[] __attribute__((used, retain)) = \
+             \"##SIG_AFL_PERSISTENT##\"; {call}; }}))"
+        )
+    };
     let macros = [
         ("COMPILER", "", "1".into()),
         ("HAVE_MANUAL_CONTROL", "", "1".into()),
         ("INIT", "()", call("void", Hook::AflInit, "void", "")),
-        ("LOOP", "(most)", call("int", Hook::AflLoop, "unsigned", "most")),
+        ("LOOP", "(most)", signed(call("int", Hook::AflLoop, "unsigned", "most"))),
         ("FUZZ_INIT", "()", String::new()),
         ("FUZZ_TESTCASE_BUF", "", call("unsigned char *", Hook::AflBuffer, "void", "")),
         ("FUZZ_TESTCASE_LEN", "", format!("(+*{})", call("const unsigned *", Hook::AflLength, "void", ""))),

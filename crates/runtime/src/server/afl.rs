@@ -3,7 +3,7 @@
 //! To the server, the loop is a harness. It runs on a stack of its own, and a call of that harness goes over
 //! to the program's stack for one round.
 
-use super::{body_of, input_file::InputFile, input_of, serve};
+use super::{body_of, guest, input_file::InputFile, input_of, serve};
 use crate::{
     invocation, kernel, sanitizers,
     shared::{self, shared},
@@ -25,6 +25,8 @@ unsafe extern "C" {
 struct State {
     /// Under a host, the input file of a program that serves from a macro.
     file: Option<InputFile>,
+    /// Whether a macro has a host to serve, or one of AFL++'s tools.
+    will_serve: bool,
     /// Where each of the two stacks was left.
     program_stack: usize,
     server_stack: usize,
@@ -38,6 +40,7 @@ struct State {
 
 static STATE: ProcessWide<State> = ProcessWide::new(State {
     file: None,
+    will_serve: false,
     program_stack: 0,
     server_stack: 0,
     rounds: 0,
@@ -47,11 +50,11 @@ static STATE: ProcessWide<State> = ProcessWide::new(State {
     has_input: false,
 });
 
-fn has_loop() -> bool {
+pub(super) fn has_loop() -> bool {
     !weak_symbol!("__unmaze_has_afl_loop").is_null()
 }
 
-fn uses_buffer() -> bool {
+pub(super) fn uses_buffer() -> bool {
     !weak_symbol!("__unmaze_has_afl_buffer").is_null()
 }
 
@@ -63,6 +66,7 @@ pub fn defer() -> bool {
         // The server's first write fails in the same way, and tells the host.
         _ = STATE.get().file.insert(InputFile::new(c!(CStr::from_ptr(path)))).write(&[], false);
     }
+    STATE.get().will_serve = is_deferred && (!path.is_null() || guest::is_called());
     is_deferred
 }
 
@@ -86,7 +90,7 @@ pub fn take_input() {
 /// A loop's server waits for the loop, so that no input's time limit includes what lies between the two.
 #[unsafe(no_mangle)]
 extern "C" fn __unmaze_afl_init() {
-    if STATE.get().file.is_some() && !has_loop() && !shared::is_attached() {
+    if STATE.get().will_serve && !has_loop() && !shared::is_attached() {
         sanitizers::unchecked(|| serve(None));
         take_input();
     }
@@ -96,7 +100,7 @@ extern "C" fn __unmaze_afl_init() {
 #[unsafe(no_mangle)]
 extern "C" fn __unmaze_afl_loop(most_rounds: u32) -> c_int {
     let state = STATE.get();
-    if state.file.is_none() {
+    if !state.will_serve {
         return (core::mem::replace(&mut state.rounds, 1) == 0).into();
     }
     if state.server_stack == 0 {
@@ -137,7 +141,8 @@ fn is_traced() -> bool {
 
 fn write_file(input: &[u8], is_stdin: bool) {
     let state = STATE.get();
-    let Some(file) = &mut state.file else { return };
+    // AFL++'s tools write the file themselves.
+    let Some(file) = &mut state.file else { return rewind_stream() };
     if state.rounds == 0 {
         file.reopen();
     }
@@ -147,13 +152,17 @@ fn write_file(input: &[u8], is_stdin: bool) {
         _ = file.write(input, is_stdin);
     }
     if is_stdin {
-        // The stream would keep the rest of the last input, or the end that it has met.
-        c!(__fpurge(stdin));
-        c!(libc::clearerr(stdin));
+        rewind_stream();
     }
     if is_traced() {
         input::set_file(file.identity());
     }
+}
+
+/// Standard input's stream would keep the rest of the last input, or the end that it has met.
+fn rewind_stream() {
+    c!(__fpurge(stdin));
+    c!(libc::clearerr(stdin));
 }
 
 fn fill_buffer(input: &[u8]) {

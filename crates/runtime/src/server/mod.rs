@@ -5,6 +5,7 @@ mod child;
 mod crash;
 mod custom;
 mod dodge;
+pub mod guest;
 mod input_file;
 mod supervisor;
 
@@ -39,11 +40,14 @@ enum Interruption {
     System(i32),
 }
 
-/// Serves the host, if there is one. It returns at once if there is none, and otherwise only in a
+/// Serves the host or one of AFL++'s tools, if there is one. It returns at once if there is none, and otherwise only in a
 /// child of a program that has its own `main`.
 pub fn serve(harness: Option<TestOne>) {
     let path = c!(libc::getenv(SERVE_VARIABLE.as_ptr()));
-    if path.is_null() || !shared::attach() {
+    if path.is_null() {
+        return guest::serve(harness);
+    }
+    if !shared::attach() {
         return;
     }
     let input_file = afl::early_file().unwrap_or_else(|| InputFile::new(c!(CStr::from_ptr(path))));

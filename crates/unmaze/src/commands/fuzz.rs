@@ -80,7 +80,7 @@ pub struct Arguments {
     /// The most bytes of an input [default: 1M]
     #[arg(long, value_name = "N", value_parser = units::size)]
     max_len: Option<u64>,
-    /// Give each input of a harness a process of its own
+    /// Give each input a process of its own
     #[arg(long)]
     isolate: bool,
     /// Also vary the program's arguments, its environment, or both. This implies --confine

@@ -80,6 +80,15 @@ impl Scratch {
     }
 }
 
+/// One of AFL++'s tools with its arguments, set up for a machine that is not tuned for it.
+pub fn afl_tool(scratch: &Scratch, line: &str) -> Command {
+    let mut words = line.split_whitespace();
+    let mut command = scratch.command(words.next().expect("a tool"));
+    let switches = ["AFL_NO_UI", "AFL_NO_AFFINITY", "AFL_SKIP_CPUFREQ", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES"];
+    command.args(words).envs(switches.map(|name| (name, "1")));
+    command
+}
+
 fn stem(source: &str) -> &str {
     Path::new(source).file_stem().and_then(|stem| stem.to_str()).expect("the name of a source file")
 }

@@ -6,6 +6,7 @@ mod findings;
 mod kinds;
 mod lasting;
 mod mischief;
+mod others;
 mod queries;
 mod refusals;
 mod reports;

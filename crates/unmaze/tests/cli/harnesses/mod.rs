@@ -4,6 +4,7 @@ mod afl;
 mod beside;
 mod building;
 mod doctor;
+mod driven;
 mod large;
 mod pull_requests;
 
