@@ -83,6 +83,10 @@ impl Patch {
         Self(changes)
     }
 
+    pub fn of(var: Var, value: u8) -> Self {
+        Self(vec![(var, value)])
+    }
+
     /// The changes, by ascending variable.
     pub fn changes(&self) -> &[(Var, u8)] {
         &self.0

@@ -23,5 +23,6 @@ pub use answer::{Answer, Budget, Patch, Relaxation, Verdict};
 pub use config::{Config, installed_smt_solvers};
 pub use path::Mark;
 pub use query::{MAX_QUERY_BYTES, Query, QueryError};
+pub use sets::ByteSet;
 pub use solver::Solver;
 pub use statistics::{Counts, Stage, Statistics};

@@ -34,6 +34,8 @@ pub enum Status {
     Finding = 1,
     /// The command went on after an error that it has printed itself.
     Failed = 2,
+    /// `explore` could not decide.
+    Undecided = 3,
 }
 
 #[derive(Parser)]

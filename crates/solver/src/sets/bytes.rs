@@ -19,6 +19,15 @@ impl ByteSet {
         }))
     }
 
+    pub fn from_words(words: [u64; 4]) -> Self {
+        Self(words)
+    }
+
+    /// One bit for each value, from the lowest.
+    pub fn words(self) -> [u64; 4] {
+        self.0
+    }
+
     /// The members of a set of 8-bit values.
     pub fn from_values(values: &ValueSet) -> Self {
         let mut set = Self::EMPTY;

@@ -5,6 +5,7 @@
 
 mod bench;
 mod doctor;
+mod explore;
 mod fuzz;
 mod harnesses;
 mod lower;
@@ -51,6 +52,7 @@ macro_rules! commands {
 // In the order of `unmaze --help`.
 commands! {
     Fuzz => fuzz,
+    Explore => explore,
     Solve => solve,
     Trace => trace,
     Replay => replay,

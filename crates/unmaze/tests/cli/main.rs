@@ -8,6 +8,7 @@ mod campaign;
 mod csmith;
 mod doctor;
 mod driver;
+mod explore;
 mod harnesses;
 mod instructions;
 mod libc;

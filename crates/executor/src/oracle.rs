@@ -1,0 +1,212 @@
+//! Answers questions about a path: from the allowed values of one byte if it can, and else with the solver.
+
+use crate::path::Path;
+use rustc_hash::FxHashMap;
+use std::time::Duration;
+use unmaze_solver::{Budget, ByteSet, Config, Patch, Solver, Stage, Statistics, Verdict};
+use unmaze_term::{BinaryOp, Copier, Node, Term, Terms, Var, Walker};
+
+/// A condition on one byte with more operands than this is left to the solver.
+const MAX_TABULATED_OPERANDS: usize = 1 << 10;
+/// The solver evaluates its whole arena for each new example, so that may hold only this many terms beyond twice its need.
+const SPARE_TERMS: usize = 1 << 9;
+/// The most alternatives of a goal that are tried one by one, before an SMT solver gets the whole.
+const MAX_ALTERNATIVES: usize = 64;
+/// Cheap stages get their usual work for each such time that SMT solvers get.
+const TIME_PER_WORK: Duration = Duration::from_millis(200);
+
+pub enum Solution {
+    /// This change to the path's example meets the goal.
+    Found(Patch),
+    Impossible,
+    Unknown,
+}
+
+pub struct Oracle {
+    solver: Solver,
+    /// The solver's arena, which holds little more than one path.
+    own: Terms,
+    copier: Copier,
+    /// The size of that arena when it held just one.
+    needed: usize,
+    /// The example that the solver has, and how many of its conditions.
+    known: (u64, usize),
+    examples: u64,
+    /// For a condition on one byte, the values that meet it.
+    truths: FxHashMap<Term, Option<ByteSet>>,
+    walker: Walker,
+    /// The questions that one byte's values answered.
+    pub answered_by_bytes: u64,
+}
+
+/// The value of a term that is small as a tree, by its [weight](Terms::weight).
+fn evaluate(terms: &Terms, term: Term, var: &impl Fn(Var) -> u8) -> u64 {
+    terms.step(term, var, |operand| evaluate(terms, operand, var))
+}
+
+/// The value of a small term whose bytes all have just one value left.
+#[inline]
+pub fn pinned_value(terms: &Terms, path: &Path, term: Term) -> Option<u64> {
+    const MAX_SPAN: u32 = 16;
+    let support = terms.support(term);
+    let is_pinned =
+        support.span() <= MAX_SPAN && (support.first.0..=support.last.0).all(|var| path.is_pinned(Var(var)));
+    (is_pinned && terms.weight(term) < u8::MAX).then(|| evaluate(terms, term, &|var| path.value(var)))
+}
+
+impl Oracle {
+    pub fn new(mut config: Config) -> Self {
+        // It gives up early on queries like those that it has failed on, and here each must be answered.
+        config.disabled.push(Stage::Patience);
+        Self {
+            solver: Solver::new(config),
+            own: Terms::new(),
+            copier: Copier::default(),
+            needed: 0,
+            known: (0, 0),
+            examples: 0,
+            truths: FxHashMap::default(),
+            walker: Walker::default(),
+            answered_by_bytes: 0,
+        }
+    }
+
+    /// For when the executor's arena was cleared.
+    pub fn forget_terms(&mut self) {
+        self.own.clear();
+        self.copier.reset();
+        self.truths.clear();
+        self.known = (0, 0);
+    }
+
+    pub fn take_statistics(&mut self) -> Statistics {
+        self.solver.take_statistics()
+    }
+
+    /// The byte that `condition` is about, and the values that meet it.
+    #[inline]
+    pub fn on_one_byte(&mut self, terms: &Terms, condition: Term) -> Option<(Var, ByteSet)> {
+        let var = terms.support(condition).single()?;
+        let walker = &mut self.walker;
+        Some((var, (*self.truths.entry(condition).or_insert_with(|| tabulate(terms, walker, condition)))?))
+    }
+
+    /// The low 64 bits of `term` for the path's example.
+    pub fn value(&mut self, terms: &Terms, path: &mut Path, term: Term) -> u64 {
+        if terms.weight(term) < u8::MAX {
+            return evaluate(terms, term, &|var| path.value(var));
+        }
+        let copy = self.present(terms, path, term);
+        self.solver.values(&self.own).value(copy)
+    }
+
+    /// Looks for inputs that take the path and meet `goal`, with at most about `time` of SMT.
+    pub fn solve(&mut self, terms: &Terms, path: &mut Path, goal: Term, time: Duration) -> Solution {
+        if let Some(solution) = self.solve_by_bytes(terms, path, goal) {
+            self.answered_by_bytes += 1;
+            return solution;
+        }
+        let goal = self.present(terms, path, goal);
+        let scale = (time.as_millis() / TIME_PER_WORK.as_millis()).max(1) as u64;
+        let cheap = Budget::CHEAP.exact_only().with_work(Budget::CHEAP.work * scale);
+        let mut open = Term::FALSE;
+        match alternatives(&mut self.own, goal).as_slice() {
+            [_] => open = goal,
+            alternatives => {
+                for &alternative in alternatives {
+                    match self.ask(alternative, cheap) {
+                        Solution::Impossible => {}
+                        Solution::Unknown => open = self.own.or(open, alternative),
+                        found => return found,
+                    }
+                }
+            }
+        }
+        self.ask(open, cheap.with_smt(time))
+    }
+
+    fn solve_by_bytes(&mut self, terms: &Terms, path: &Path, goal: Term) -> Option<Solution> {
+        let Some((var, meeting)) = self.on_one_byte(terms, goal) else {
+            let holds = pinned_value(terms, path, goal)? == 1;
+            return Some(if holds { Solution::Found(Patch::default()) } else { Solution::Impossible });
+        };
+        match (path.allowed(var) & meeting).nearest(path.value(var)) {
+            None => Some(Solution::Impossible),
+            Some(_) if path.is_tied(var) => None,
+            Some(value) => Some(Solution::Found(Patch::of(var, value))),
+        }
+    }
+
+    fn ask(&mut self, goal: Term, budget: Budget) -> Solution {
+        if goal == Term::FALSE {
+            return Solution::Impossible;
+        }
+        let answer = self.solver.solve(&self.own, goal, budget);
+        match (answer.verdict, answer.patch) {
+            (Verdict::Sat, Some(patch)) => Solution::Found(patch),
+            (Verdict::Unsat, _) => Solution::Impossible,
+            _ => Solution::Unknown,
+        }
+    }
+
+    /// Gives the solver the path, or what it lacks of it, and returns `term` in its arena.
+    fn present(&mut self, terms: &Terms, path: &mut Path, term: Term) -> Term {
+        let mut is_fresh = false;
+        if path.example_id == 0 || path.example_id != self.known.0 {
+            is_fresh = self.own.count() > 2 * self.needed + SPARE_TERMS;
+            if is_fresh {
+                self.own.clear();
+                self.copier.reset();
+            }
+            self.examples += 1;
+            (path.example_id, self.known) = (self.examples, (self.examples, 0));
+            self.solver.begin(&path.example());
+        }
+        for &condition in path.conditions.since(self.known.1) {
+            let copy = self.copy(terms, condition);
+            let holds = self.solver.assume(&self.own, copy);
+            debug_assert!(holds, "a path's example meets its conditions");
+        }
+        self.known.1 = path.conditions.len();
+        let copy = self.copy(terms, term);
+        if is_fresh {
+            self.needed = self.own.count();
+        }
+        copy
+    }
+
+    fn copy(&mut self, terms: &Terms, term: Term) -> Term {
+        self.copier.copy(terms, term, &mut self.own, usize::MAX, Terms::var).expect("a copy with no limit succeeds")
+    }
+}
+
+/// The values of its one byte that make `condition` true, unless it is too large or too wide.
+fn tabulate(terms: &Terms, walker: &mut Walker, condition: Term) -> Option<ByteSet> {
+    let order = walker.post_order_within(terms, &[condition], MAX_TABULATED_OPERANDS, |_| true)?;
+    let mut rows: FxHashMap<Term, Box<[u64; 256]>> = FxHashMap::default();
+    for &term in order {
+        terms.is_narrow(term).then_some(())?;
+        let row = std::array::from_fn(|byte| terms.step(term, |_| byte as u8, |operand| rows[&operand][byte]));
+        rows.insert(term, Box::new(row));
+    }
+    let row = &rows[&condition];
+    Some(ByteSet::from_fn(|byte| row[usize::from(byte)] == 1))
+}
+
+/// Conditions of which `goal` says that at least one holds.
+fn alternatives(terms: &mut Terms, goal: Term) -> Vec<Term> {
+    let (mut found, mut pending) = (Vec::new(), vec![(goal, true)]);
+    while let Some((term, truth)) = pending.pop() {
+        match (terms.node(term), truth) {
+            (Node::Binary(BinaryOp::Xor, inner, Term::TRUE), _) => pending.push((inner, !truth)),
+            (Node::Binary(BinaryOp::Or, a, b), true) | (Node::Binary(BinaryOp::And, a, b), false) => {
+                pending.extend([(a, truth), (b, truth)]);
+            }
+            _ => found.push(if truth { term } else { terms.not(term) }),
+        }
+        if found.len() + pending.len() > MAX_ALTERNATIVES {
+            return vec![goal];
+        }
+    }
+    found
+}
