@@ -7,8 +7,11 @@ use crate::{
     memory::{self, ObjectId},
     start,
 };
-use rustc_hash::FxHashSet;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::{
+    collections::BTreeMap,
+    sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
+};
 use unmaze_ir::{Block, BlockId, Definition, Function, Linkage, Module, Place, PlaceId, SymbolId, Terminator};
 
 /// A side of a branch or of a switch.
@@ -190,25 +193,24 @@ impl Code {
 
     /// The user's assertions whose condition no path has tested.
     pub fn unreached_assertions(&self, coverage: &Coverage) -> Vec<StackFrame> {
-        let spot = |place| Place { inlined_at: None, ..*self.module.place(place) };
-        let (mut tested, mut assertions) = (FxHashSet::default(), Vec::new());
-        for (id, at, block) in self.blocks().filter(|&(id, ..)| !self.module.symbol(id).is_model) {
+        let (mut tested, mut assertions) = (FxHashMap::<_, Vec<_>>::default(), Vec::new());
+        let is_own = |id: SymbolId| !self.module.symbol(id).is_model && self.layouts[id.index()].builtin.is_none();
+        let is_failure = |id: SymbolId| self.layouts[id.index()].builtin == Some(Builtin::Fail(faults::ASSERTION));
+        for (id, at, block) in self.blocks().filter(|&(id, ..)| is_own(id)) {
             if self.edges(id, at).any(|edge| coverage.has(EdgeId(edge))) {
-                tested.insert(spot(block.place));
+                block.terminator.targets().iter().for_each(|&to| tested.entry((id, to)).or_default().push(block.place));
             }
-            let is_assertion =
-                |callee: SymbolId| self.layouts[callee.index()].builtin == Some(Builtin::Fail(faults::ASSERTION));
-            let calls =
-                block.calls().filter(|(call, _)| self.function(id).direct_callee(call).is_some_and(is_assertion));
-            assertions
-                .extend(calls.map(|(_, place)| (id, place)).filter(|_| self.layouts[id.index()].builtin.is_none()));
+            let calls = block.calls().filter(|(call, _)| self.function(id).direct_callee(call).is_some_and(is_failure));
+            assertions.extend(calls.map(|(_, place)| (id, at, place)));
         }
-        assertions.retain(|&(_, place)| !tested.contains(&spot(place)));
-        let mut frames: Vec<_> =
-            assertions.into_iter().filter_map(|(id, place)| self.frames_at(id, place).next()).collect();
-        frames.sort();
-        frames.dedup();
-        frames
+        // An assertion's own branches are in the arguments of its macro, and so come after its start.
+        let position = |place| (self.module.place(place).line, self.module.place(place).column);
+        let mut reached = BTreeMap::<_, bool>::new();
+        for (id, at, place) in assertions {
+            let is_tested = tested.get(&(id, at)).into_iter().flatten().any(|&test| position(test) >= position(place));
+            self.frames_at(id, place).take(1).for_each(|frame| *reached.entry(frame).or_default() |= is_tested);
+        }
+        reached.into_iter().filter(|&(_, is_tested)| !is_tested).map(|(frame, _)| frame).collect()
     }
 }
 

@@ -170,11 +170,12 @@ fn has_marker(root: &Path, out: &Path) -> Result<bool, StoreError> {
     }
 }
 
-/// Whether `out` holds nothing, or only what a campaign leaves that is killed before it has a marker.
+/// Whether `out` holds nothing, or only an exploration and what a campaign leaves that is killed before it has a marker.
 fn is_vacant(out: &Path, root: &Path, is_shared: bool) -> bool {
-    let holds_only = |folder: &Path, names: &[&str]| match fs::read_dir(folder) {
-        Ok(entries) => entries.flatten().all(|entry| names.iter().any(|name| entry.file_name() == *name)),
+    let holds_only = |folder: &Path, is_expected: &dyn Fn(&str) -> bool| match fs::read_dir(folder) {
+        Ok(entries) => entries.flatten().all(|entry| entry.file_name().to_str().is_some_and(is_expected)),
         Err(_) => !folder.exists() || folder.is_dir(),
     };
-    (is_shared && out.is_dir() || holds_only(out, &[INSTANCE, "lost+found"])) && holds_only(root, &[LOCK, PARTIAL])
+    let is_ours = |name: &str| [INSTANCE, "lost+found", "explore"].contains(&name) || name.ends_with(".ktest");
+    (is_shared && out.is_dir() || holds_only(out, &is_ours)) && holds_only(root, &|name| [LOCK, PARTIAL].contains(&name))
 }

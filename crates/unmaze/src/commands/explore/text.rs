@@ -47,7 +47,13 @@ pub fn print(outcome: &Outcome, settings: &Settings, abort_is_bug: bool) {
 }
 
 fn print_line(label: &str, text: &str) {
-    say!("  {label:<13}{}", safe(text));
+    say!("  {label:<13}{}", safe(&shortened(text)));
+}
+
+/// With the paths that are under the current folder made relative.
+fn shortened(text: &str) -> String {
+    let here = std::env::current_dir().ok().filter(|here| here.parent().is_some());
+    here.map_or(text.into(), |here| text.replace(&format!("{}/", here.display()), ""))
 }
 
 fn print_list(label: &str, items: impl Iterator<Item = String>) {
@@ -61,7 +67,7 @@ fn print_list(label: &str, items: impl Iterator<Item = String>) {
 }
 
 fn print_bug(outcome: &Outcome, Found { bug, test, confirmed_by }: &Found) {
-    say!("{}", safe(&format!("{} at {}: {}", bug.kind, bug.place, bug.message)));
+    say!("{}", safe(&shortened(&format!("{} at {}: {}", bug.kind, bug.place, bug.message))));
     print_list("stack", bug.stack.iter().map(ToString::to_string));
     print_list("example", example(&bug.example));
     print_line(

@@ -47,7 +47,7 @@ fn each_twin_is_safe_with_and_without_merging() {
 #[test]
 fn the_checks_of_the_undefined_behaviour_sanitizer_count_on_request() {
     let scratch = Scratch::default();
-    let text = "int main(void) { char bytes[12] = {0}; return *(int *)(bytes + (__VERIFIER_nondet_int() & 7)); }";
+    let text = "int main(void) { char bytes[12] = {0}; int *word = (int *)(bytes + (__VERIFIER_nondet_int() & 7)); return *word; }";
     assert_eq!(explore_text(&scratch, text, &[])["verdict"], "safe");
     let answer = explore_text(&scratch, text, &["-fsanitize=undefined", "-o", "out"]);
     assert_eq!(answer["bugs"][0]["kind"], "undefined-behaviour");

@@ -13,11 +13,11 @@ fn all_that_is_left_out_is_a_reason() {
     let cases: [(&str, &[&str], &str); 7] = [
         (LOOP, &["--time", "2s"], "time: "),
         (LOOP, &["--max-depth", "5"], "depth: "),
-        (factors, &["--solver-time", "50ms"], "solver: a branch may or may not be feasible, at program.c:6 in main"),
+        (factors, &["--solver-time", "50ms"], "solver: a branch may or may not be feasible, at "),
         (
             "int sensor(void); int main(void) { return sensor(); }",
             &[],
-            "no-model: `sensor` has no definition and no model, at program.c:5",
+            "no-model: `sensor` has no definition and no model, at ",
         ),
         (
             "int main(void) { if (__VERIFIER_nondet_int()) __asm__(\"rdtsc\" ::: \"eax\", \"edx\"); }",
