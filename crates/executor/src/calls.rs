@@ -36,6 +36,9 @@ impl<'a> Executor<'a> {
         if let Some(builtin) = self.code.layouts[callee.index()].builtin {
             return self.call_builtin(builtin, callee, &arguments);
         }
+        if let Some(shape) = self.stub_shape(callee) {
+            return self.call_stub(callee, shape);
+        }
         let variadic = call.variadic.map_or(Ok(0), |area| self.each_value(self.read(area)))?;
         self.enter_function(callee, &arguments, variadic)
     }

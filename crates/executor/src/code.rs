@@ -5,6 +5,7 @@ use crate::{
     builtins::{self, Builtin},
     faults,
     memory::{self, ObjectId},
+    shapes::Entry,
     start,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -47,6 +48,8 @@ pub(crate) struct Layout {
 
 pub struct Code {
     pub module: Module,
+    /// Where it starts, if that is not where the program does.
+    pub entry: Option<Entry>,
     /// By symbol.
     pub(crate) layouts: Vec<Layout>,
     /// For each block of each function, and then the number of edges.
@@ -69,11 +72,11 @@ fn edge_count(block: &Block) -> u32 {
 
 impl Code {
     /// `module` must have passed the verifier.
-    pub fn new(mut module: Module, release: Option<&Release>) -> Result<Self, CodeError> {
+    pub fn new(entry: Option<Entry>, mut module: Module, release: Option<&Release>) -> Result<Self, CodeError> {
         if module.symbols.len() > memory::MAX_OBJECTS as usize / 2 {
             return Err(CodeError::TooLarge);
         }
-        let scaffold = start::add_scaffold(&mut module)?;
+        let scaffold = start::add_scaffold(&mut module, entry.as_ref())?;
         let (mut layouts, mut first_edges, mut constants, mut edges) = (Vec::new(), Vec::new(), 0, 0);
         for symbol in &module.symbols {
             let builtin = builtins::find(&symbol.name)
@@ -89,7 +92,8 @@ impl Code {
         }
         first_edges.push(edges);
         let abort_is_bug = !layouts.iter().any(|layout| layout.builtin == Some(Builtin::ReachError));
-        let mut code = Self { module, layouts, first_edges, scaffold, releases: FxHashSet::default(), abort_is_bug };
+        let mut code =
+            Self { module, entry, layouts, first_edges, scaffold, releases: FxHashSet::default(), abort_is_bug };
         if let Some(release) = release {
             code.releases = code.blocks_at(release)?;
         }

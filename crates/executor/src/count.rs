@@ -29,7 +29,7 @@ impl Executor<'_> {
     /// The bytes past the end of the input do not count, nor do choices.
     pub fn count(&mut self, state: &State) -> Count {
         let sources = state.inputs.sources.since(0);
-        if sources.iter().any(|source| source.role == Role::Choice) {
+        if sources.iter().any(|source| matches!(source.role, Role::Choice | Role::Node)) {
             return None;
         }
         let vars_of = |role| {
@@ -48,7 +48,7 @@ impl Executor<'_> {
             let used = little_endian(&length.iter().map(|&var| path.value(var)).collect::<Vec<_>>());
             for &var in input.iter().skip(used) {
                 let is_that = self.has_value(&path, var);
-                self.add_condition(&mut path, is_that);
+                self.oracle.add(&self.terms, &mut path, is_that);
             }
             total += self.count_path(&path, &mut work)?;
         }
@@ -71,11 +71,11 @@ impl Executor<'_> {
             Solution::Found(patch) => {
                 let mut rest = path.clone();
                 rest.apply(&patch);
-                self.add_condition(&mut rest, is_other);
+                self.oracle.add(&self.terms, &mut rest, is_other);
                 Some(rest)
             }
         };
-        self.add_condition(path, is_that);
+        self.oracle.add(&self.terms, path, is_that);
         Some(rest)
     }
 

@@ -1,8 +1,8 @@
 //! The executor: what one worker needs to run states.
 
 use crate::{
-    Bug, Code, Coverage, Cut, EdgeId, End, Example, State, compute::SignedRanges, memory::ObjectId, merge::Joins,
-    oracle::Oracle, state::Mode, value::Value,
+    Bug, Code, Coverage, Cut, EdgeId, End, Example, State, compute::SignedRanges, entry, memory::ObjectId,
+    merge::Joins, oracle::Oracle, state::Mode, value::Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::{collections::BTreeMap, rc::Rc};
@@ -101,7 +101,13 @@ impl<'a> Executor<'a> {
     pub fn run(&mut self, state: &mut State, steps: u64) -> Pause {
         debug_assert!(!state.is_in_doubt());
         std::mem::swap(&mut self.state, state);
-        let flow = self.interpret(self.steps + steps, None);
+        let first_step = self.steps;
+        let flow = match self.code.entry {
+            None => self.interpret(first_step + steps, None),
+            Some(_) => (self.check_bounds(0))
+                .and_then(|()| self.interpret(first_step + steps.min(entry::SLICE_STEPS), None))
+                .and_then(|()| self.check_bounds(self.steps - first_step)),
+        };
         std::mem::swap(&mut self.state, state);
         match flow {
             _ if state.mode == Mode::Probing => Pause::Ended(End::Replaced),
@@ -112,7 +118,7 @@ impl<'a> Executor<'a> {
 
     /// Inputs that take a state's path.
     pub fn example(&self, state: &State) -> Example {
-        state.inputs.example(&state.path)
+        self.example_on(state, &state.path)
     }
 
     pub fn term_count(&self) -> usize {

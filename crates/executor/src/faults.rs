@@ -104,7 +104,8 @@ impl Executor<'_> {
 
     /// Reports a fault that the example has, unless its place has one of that kind.
     fn report(&mut self, kind: &str, origin: Option<PlaceId>, complain: impl FnOnce(&mut Self) -> Complaint) {
-        if !self.reported.insert(self.fault_key(kind, origin)) {
+        let is_excused = matches!(kind, "use-after-free" | "double-free") && self.shares_what_it_owns();
+        if is_excused || !self.reported.insert(self.fault_key(kind, origin)) {
             return;
         }
         let complaint = complain(self);
@@ -120,7 +121,7 @@ impl Executor<'_> {
         let innermost = origin.unwrap_or_else(|| self.place_of(&self.state.frame));
         let stack: Vec<_> = self.stack(&self.state, 0, innermost).take(MAX_REPORTED_FRAMES).collect();
         let place = if origin.is_some() { stack.first().cloned() } else { self.whereabouts(&self.state) };
-        let (example, message) = (self.state.inputs.example(&path), complaint.message);
+        let (example, message) = (self.example_on(&self.state, &path), complaint.message);
         self.bugs.push(Bug { kind: kind.into(), message, place: place.unwrap_or_default(), stack, example });
     }
 

@@ -2,17 +2,14 @@
 
 use crate::{End, Executor, Reason, State, oracle::Solution, outcome::Flow, state::Mode, value::Value};
 use std::time::Duration;
-use unmaze_solver::{ByteSet, Verdict};
-use unmaze_term::{BinaryOp, Node, Term, UnaryOp};
+use unmaze_solver::Verdict;
+use unmaze_term::{BinaryOp, Term};
 
 /// The SMT time of a query's first try. What is still open then becomes a state in doubt.
 pub const FIRST_TRY: Duration = Duration::from_millis(200);
 
 /// A copy that runs an instruction again finds the decisions that made it among this many conditions.
 const RECENT_CONDITIONS: usize = 4;
-
-/// The most parts of one condition that narrow single bytes.
-const MAX_PARTS: usize = 64;
 
 impl Executor<'_> {
     /// The low 64 bits of `term` for the current example.
@@ -39,56 +36,13 @@ impl Executor<'_> {
 
     /// Adds a condition that the example meets.
     pub(crate) fn constrain(&mut self, condition: Term) {
-        let mut path = std::mem::take(&mut self.state.path);
-        self.add_condition(&mut path, condition);
-        self.state.path = path;
+        self.oracle.add(&self.terms, &mut self.state.path, condition);
     }
 
     /// As [`constrain`](Self::constrain), where no state may be left to go on with the other inputs.
     pub(crate) fn keep_only(&mut self, condition: Term) {
         self.has_dropped_inputs = true;
         self.constrain(condition);
-    }
-
-    pub(crate) fn add_condition(&mut self, path: &mut crate::path::Path, condition: Term) {
-        let (mut parts, mut seen, mut says_more) = (smallvec::SmallVec::<[Term; 4]>::from_elem(condition, 1), 0, false);
-        while let Some(part) = parts.pop() {
-            seen += 1;
-            if let Some((var, values)) = self.oracle.on_one_byte(&self.terms, part) {
-                says_more |= path.narrow(var, values);
-                continue;
-            }
-            match self.terms.node(part) {
-                Node::Constant(_) => {}
-                Node::Binary(BinaryOp::And, a, b) if seen < MAX_PARTS => parts.extend([a, b]),
-                Node::Binary(BinaryOp::Eq, word, constant)
-                    if self.terms.is_constant(constant) && self.is_word(word) =>
-                {
-                    for var in self.walker.vars(&self.terms, &[word]) {
-                        let value = path.value(var);
-                        says_more |= path.narrow(var, ByteSet::from_fn(|other| other == value));
-                    }
-                }
-                _ => {
-                    path.tie(self.terms.support(part));
-                    says_more = true;
-                }
-            }
-        }
-        if says_more {
-            path.conditions.push(condition);
-        }
-    }
-
-    /// Whether `term` is just input bytes side by side, so that its value tells each of them.
-    fn is_word(&self, term: Term) -> bool {
-        self.terms.weight(term) < u8::MAX
-            && match self.terms.node(term) {
-                Node::Var(_) => true,
-                Node::Unary(UnaryOp::ZeroExtend | UnaryOp::SignExtend, inner) => self.is_word(inner),
-                Node::Binary(BinaryOp::Concat, high, low) => self.is_word(high) && self.is_word(low),
-                _ => false,
-            }
     }
 
     /// Leaves a copy for the inputs that meet `goal`, which the example does not. Says whether there may be any.
@@ -105,7 +59,7 @@ impl Executor<'_> {
         match solution {
             Solution::Found(patch) => {
                 copy.path.apply(&patch);
-                self.add_condition(&mut copy.path, goal);
+                self.oracle.add(&self.terms, &mut copy.path, goal);
             }
             _ => copy.doubt = Some(goal),
         }
@@ -120,7 +74,7 @@ impl Executor<'_> {
         match self.oracle.solve(&self.terms, &mut state.path, goal, time) {
             Solution::Found(patch) => {
                 state.path.apply(&patch);
-                self.add_condition(&mut state.path, goal);
+                self.oracle.add(&self.terms, &mut state.path, goal);
                 state.doubt = None;
                 Verdict::Sat
             }

@@ -1,7 +1,7 @@
 //! Where a program's unknown bytes come from, and examples of them.
 
 use crate::{
-    Executor, Reason,
+    Executor, Reason, State,
     list::List,
     memory::{Access, Kind, ObjectId},
     outcome::Flow,
@@ -26,6 +26,8 @@ pub struct Example {
     pub arguments: Vec<Vec<u8>>,
     /// What nobody can choose for a native run.
     pub choices: Vec<Vec<u8>>,
+    /// What a function that is started by itself can reach.
+    pub graph: Option<crate::shapes::Graph>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,13 +38,15 @@ pub enum Role {
     Input,
     Argument,
     Choice,
+    /// An object of a graph.
+    Node,
 }
 
 impl Role {
     /// What a verdict's scope calls a source.
     fn label(self, name: &str) -> Option<&str> {
         match self {
-            Self::Object => Some(name),
+            Self::Object | Self::Node => Some(name),
             Self::Input => Some("the input"),
             Self::Argument => Some("an argument"),
             Self::Length | Self::Choice => None,
@@ -74,7 +78,7 @@ pub fn little_endian(bytes: &[u8]) -> usize {
 }
 
 impl Inputs {
-    pub fn example(&self, path: &Path) -> Example {
+    fn example(&self, path: &Path) -> Example {
         let (mut example, mut length) = (Example::default(), 0);
         for source in self.sources.since(0) {
             let mut bytes = path.values(source.first, source.size);
@@ -84,6 +88,7 @@ impl Inputs {
                 Role::Input => example.input = Some(bytes.drain(..length.min(bytes.len())).collect()),
                 Role::Argument => example.arguments.push(bytes.into_iter().take_while(|&byte| byte != 0).collect()),
                 Role::Choice => example.choices.push(bytes),
+                Role::Node => {}
             }
         }
         example
@@ -91,8 +96,19 @@ impl Inputs {
 }
 
 impl Executor<'_> {
+    /// The inputs of a state, with the values that `path` has.
+    pub(crate) fn example_on(&self, state: &State, path: &Path) -> Example {
+        let graph = self
+            .code
+            .entry
+            .as_ref()
+            .filter(|_| !state.nodes.all.is_empty())
+            .map(|entry| state.nodes.graph(entry, path));
+        Example { graph, ..state.inputs.example(path) }
+    }
+
     /// Adds `size` variables, whose first values are `known` and then zero, and returns the first.
-    fn add_source(&mut self, role: Role, name: String, size: u64, known: Option<&[u8]>) -> Flow<Var> {
+    pub(crate) fn add_source(&mut self, role: Role, name: String, size: u64, known: Option<&[u8]>) -> Flow<Var> {
         if size > u64::from(MAX_INPUT_BYTES - self.state.path.vars) {
             return Err(self.cut(Reason::Memory, format!("a path has over {MAX_INPUT_BYTES} symbolic bytes")));
         }
@@ -107,7 +123,7 @@ impl Executor<'_> {
     }
 
     /// Variables as a little-endian number. For a witness that is never released, their values.
-    fn word(&mut self, first: Var, bytes: u32) -> Term {
+    pub(crate) fn word(&mut self, first: Var, bytes: u32) -> Term {
         if self.options.is_concrete {
             return self.terms.constant_from_bytes(&self.state.path.values(first, bytes), 8 * bytes);
         }

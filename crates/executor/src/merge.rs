@@ -121,7 +121,7 @@ impl Executor<'_> {
                 path.example_id = 0;
                 // If no state was left out, the guards say nothing.
                 if !is_whole || self.forks.len() > origin.forks || !met.is_empty() {
-                    self.add_condition(&mut path, guard);
+                    self.oracle.add(&self.terms, &mut path, guard);
                 }
                 joined.path = path;
             }
@@ -138,6 +138,7 @@ impl Executor<'_> {
     /// `a` where `guard` holds and else `b`, unless they differ in more than values.
     fn join(&mut self, a: &State, guard: Term, b: &State) -> Option<State> {
         let is_alike = a.inputs.sources.is_same(&b.inputs.sources)
+            && Rc::ptr_eq(&a.nodes.all, &b.nodes.all)
             && a.output.is_same(&b.output)
             && a.frame.objects == b.frame.objects;
         let memory = is_alike.then(|| join_memory(&mut self.terms, guard, &a.memory, &b.memory)).flatten()?;

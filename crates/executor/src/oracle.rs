@@ -2,9 +2,10 @@
 
 use crate::path::Path;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use std::time::Duration;
 use unmaze_solver::{Budget, ByteSet, Config, Patch, Solver, Stage, Statistics, Verdict};
-use unmaze_term::{BinaryOp, Copier, Node, Term, Terms, Var, Walker};
+use unmaze_term::{BinaryOp, Copier, Node, Term, Terms, UnaryOp, Var, Walker};
 
 /// A condition on one byte with more operands than this is left to the solver.
 const MAX_TABULATED_OPERANDS: usize = 1 << 10;
@@ -12,6 +13,8 @@ const MAX_TABULATED_OPERANDS: usize = 1 << 10;
 const SPARE_TERMS: usize = 1 << 9;
 /// The most alternatives of a goal that are tried one by one, before an SMT solver gets the whole.
 const MAX_ALTERNATIVES: usize = 64;
+/// The most parts of one condition that narrow single bytes.
+const MAX_PARTS: usize = 64;
 /// Cheap stages get their usual work for each such time that SMT solvers get.
 const TIME_PER_WORK: Duration = Duration::from_millis(200);
 
@@ -48,10 +51,24 @@ fn evaluate(terms: &Terms, term: Term, var: &impl Fn(Var) -> u8) -> u64 {
 #[inline]
 pub fn pinned_value(terms: &Terms, path: &Path, term: Term) -> Option<u64> {
     const MAX_SPAN: u32 = 16;
+    if let Node::Var(var) = terms.node(term) {
+        return path.pinned(var).map(u64::from);
+    }
     let support = terms.support(term);
     let is_pinned =
         support.span() <= MAX_SPAN && (support.first.0..=support.last.0).all(|var| path.is_pinned(Var(var)));
     (is_pinned && terms.weight(term) < u8::MAX).then(|| evaluate(terms, term, &|var| path.value(var)))
+}
+
+/// Whether `term` is just input bytes side by side, so that its value tells each of them.
+pub fn is_word(terms: &Terms, term: Term) -> bool {
+    terms.weight(term) < u8::MAX
+        && match terms.node(term) {
+            Node::Var(_) => true,
+            Node::Unary(UnaryOp::ZeroExtend | UnaryOp::SignExtend, inner) => is_word(terms, inner),
+            Node::Binary(BinaryOp::Concat, high, low) => is_word(terms, high) && is_word(terms, low),
+            _ => false,
+        }
 }
 
 impl Oracle {
@@ -89,6 +106,35 @@ impl Oracle {
         let var = terms.support(condition).single()?;
         let walker = &mut self.walker;
         Some((var, (*self.truths.entry(condition).or_insert_with(|| tabulate(terms, walker, condition)))?))
+    }
+
+    /// Adds to a path a condition that its example meets.
+    pub fn add(&mut self, terms: &Terms, path: &mut Path, condition: Term) {
+        let (mut parts, mut seen, mut says_more) = (SmallVec::<[Term; 4]>::from_elem(condition, 1), 0, false);
+        while let Some(part) = parts.pop() {
+            seen += 1;
+            if let Some((var, values)) = self.on_one_byte(terms, part) {
+                says_more |= path.narrow(var, values);
+                continue;
+            }
+            match terms.node(part) {
+                Node::Constant(_) => {}
+                Node::Binary(BinaryOp::And, a, b) if seen < MAX_PARTS => parts.extend([a, b]),
+                Node::Binary(BinaryOp::Eq, word, constant) if terms.is_constant(constant) && is_word(terms, word) => {
+                    for var in self.walker.vars(terms, &[word]) {
+                        let value = path.value(var);
+                        says_more |= path.narrow(var, ByteSet::from_fn(|other| other == value));
+                    }
+                }
+                _ => {
+                    path.tie(terms.support(part));
+                    says_more = true;
+                }
+            }
+        }
+        if says_more {
+            path.conditions.push(condition);
+        }
     }
 
     /// The low 64 bits of `term` for the path's example.

@@ -12,11 +12,13 @@ pub const GROUP: usize = 8;
 pub struct Group {
     pub values: [u8; GROUP],
     pub allowed: [ByteSet; GROUP],
+    /// A bit for each that has one value left.
+    pub pinned: u8,
 }
 
 impl Default for Group {
     fn default() -> Self {
-        Self { values: [0; GROUP], allowed: [ByteSet::ALL; GROUP] }
+        Self { values: [0; GROUP], allowed: [ByteSet::ALL; GROUP], pinned: 0 }
     }
 }
 
@@ -55,7 +57,14 @@ impl Path {
 
     #[inline]
     pub fn is_pinned(&self, var: Var) -> bool {
-        self.allowed(var).len() == 1
+        self.pinned(var).is_some()
+    }
+
+    /// The value of `var`, if it has just one left.
+    #[inline]
+    pub fn pinned(&self, var: Var) -> Option<u8> {
+        let (group, index) = (self.group(var)?, var.index() % GROUP);
+        (group.pinned >> index & 1 == 1).then_some(group.values[index])
     }
 
     /// Says whether that took any value away.
@@ -63,7 +72,9 @@ impl Path {
         let before = self.allowed(var);
         let narrows = before & values != before;
         if narrows {
-            self.group_mut(var).allowed[var.index() % GROUP] = before & values;
+            let (group, index) = (self.group_mut(var), var.index() % GROUP);
+            group.allowed[index] = before & values;
+            group.pinned |= u8::from((before & values).len() == 1) << index;
         }
         narrows
     }

@@ -3,6 +3,7 @@
 use crate::{
     CodeError, Executor, State, builtins,
     memory::{Kind, Memory},
+    shapes::Entry,
     state::Mode,
 };
 use unmaze_ir::{
@@ -87,11 +88,12 @@ fn add_symbol(module: &mut Module, name: &str, definition: Definition) -> Symbol
     SymbolId(module.symbols.len() as u32 - 1)
 }
 
-pub fn add_scaffold(module: &mut Module) -> Result<Scaffold, CodeError> {
+pub fn add_scaffold(module: &mut Module, own_entry: Option<&Entry>) -> Result<Scaffold, CodeError> {
     let defined = |name| module.find(name).filter(|&id| module.function(id).is_some());
     let [main, harness, initialise, at_exit] =
         ["main", "LLVMFuzzerTestOneInput", "LLVMFuzzerInitialize", "__unmaze_at_exit"].map(defined);
-    let entry = main.or(harness).ok_or(CodeError::NoEntry)?;
+    let main = main.filter(|_| own_entry.is_none());
+    let entry = own_entry.map(|entry| entry.function).or(main).or(harness).ok_or(CodeError::NoEntry)?;
     let gives_value = |block: &Block| matches!(&block.terminator, Terminator::Return(values) if !values.is_empty());
     let gives_status =
         main.and_then(|main| module.function(main)).is_some_and(|main| main.blocks.iter().any(gives_value));
@@ -110,7 +112,11 @@ pub fn add_scaffold(module: &mut Module) -> Result<Scaffold, CodeError> {
         builder.call(constructor, &command, &[]);
     }
     let mut arguments = command.clone();
-    if main.is_none() {
+    if own_entry.is_some() {
+        let widths =
+            builder.module.function(entry).map(|function| function.registers[..function.parameters as usize].to_vec());
+        arguments = builder.call_builtin(crate::entry::ENTER, &[], &widths.unwrap_or_default());
+    } else if main.is_none() {
         if let Some(initialise) = initialise {
             let addresses = [builder.in_memory(command[0]), builder.in_memory(command[1])];
             builder.call(initialise, &addresses, &[]);
@@ -119,8 +125,12 @@ pub fn add_scaffold(module: &mut Module) -> Result<Scaffold, CodeError> {
     }
     let status = builder.call(entry, &arguments, if gives_status { &[32] } else { &[] }).pop();
     let status = status.unwrap_or_else(|| builder.constant(Constant::Bits(32, 0)));
-    builder.call(finish, &[status], &[]);
-    Ok(Scaffold { start: builder.add_as("__unmaze_start"), finish, is_harness: main.is_none() })
+    // Destructors would meet variables that hold anything.
+    match own_entry {
+        Some(_) => builder.call_builtin(builtins::END, &[status], &[]),
+        None => builder.call(finish, &[status], &[]),
+    };
+    Ok(Scaffold { start: builder.add_as("__unmaze_start"), finish, is_harness: main.is_none() && own_entry.is_none() })
 }
 
 impl Executor<'_> {

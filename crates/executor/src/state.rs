@@ -2,6 +2,7 @@
 
 use crate::{
     EdgeId,
+    entry::Nodes,
     inputs::Inputs,
     list::List,
     memory::{Memory, ObjectId},
@@ -43,6 +44,7 @@ pub struct State {
     pub(crate) memory: Memory,
     pub(crate) path: Path,
     pub(crate) inputs: Inputs,
+    pub(crate) nodes: Nodes,
     pub(crate) mode: Mode,
     /// The condition under which it exists, if no solver has yet said whether that can hold.
     pub(crate) doubt: Option<Term>,

@@ -91,7 +91,7 @@ impl Executor<'_> {
             let (source, at) = (sources[index], var.0 - sources[index].first.0);
             let is_alike = |other: &&&crate::inputs::Source| (other.role, &other.name) == (source.role, &source.name);
             let mut name = match source.role {
-                Role::Object => source.name.clone(),
+                Role::Object | Role::Node => source.name.clone(),
                 Role::Length => "length".into(),
                 Role::Input => "input".into(),
                 Role::Argument => "argument".into(),

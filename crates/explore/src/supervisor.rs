@@ -17,7 +17,7 @@ use std::{
     },
     time::{Duration, Instant},
 };
-use unmaze_executor::{Code, Coverage, Cut, EdgeId, Reason};
+use unmaze_executor::{Code, Coverage, Cut, EdgeId, Example, Reason};
 use unmaze_solver::Statistics;
 
 const TICK: Duration = Duration::from_millis(20);
@@ -57,6 +57,11 @@ pub struct Progress {
 pub trait Observer {
     /// Runs a new bug's test natively, and names the tool that shows the fault too.
     fn confirm(&mut self, found: &Found, test: &Path) -> Option<String>;
+
+    /// Writes what goes with a test that has just been written.
+    fn accompany(&mut self, _: &Example, _test: &Path) -> std::io::Result<()> {
+        Ok(())
+    }
 
     fn progress(&mut self, _: &Progress) {}
 }
@@ -166,6 +171,8 @@ impl Supervisor<'_> {
         self.solver.merge(&report.solver);
         for (number, example) in self.tally.add(report, settings.options.keeps_story) {
             self.folder.write_test(number, &example, &settings.options.arguments)?;
+            let path = self.folder.test_path(number);
+            self.observer.accompany(&example, &path).map_err(|error| ExploreError::CannotWrite { path, error })?;
         }
         for found in &mut self.tally.bugs[known..] {
             if settings.stops_at_bug {

@@ -32,7 +32,7 @@ pub fn example_from(file: Vec<u8>) -> Example {
 /// The input that makes a fuzzed program do the same, if one can.
 pub fn plain_input(example: &Example) -> Option<Vec<u8>> {
     match (&example.input, example.objects.as_slice()) {
-        _ if !example.arguments.is_empty() => None,
+        _ if !example.arguments.is_empty() || example.graph.is_some() => None,
         (Some(input), []) => Some(input.clone()),
         (None, objects @ [_, ..]) => Some(objects.iter().flat_map(|(_, bytes)| bytes).copied().collect()),
         _ => None,

@@ -1,6 +1,7 @@
 //! From sources or a binary to one linked module, and from a test back to a native run.
 
 mod binary;
+mod debug_build;
 mod error;
 mod ktest;
 mod models;

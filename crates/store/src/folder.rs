@@ -177,5 +177,6 @@ fn is_vacant(out: &Path, root: &Path, is_shared: bool) -> bool {
         Err(_) => !folder.exists() || folder.is_dir(),
     };
     let is_ours = |name: &str| [INSTANCE, "lost+found", "explore"].contains(&name) || name.ends_with(".ktest");
-    (is_shared && out.is_dir() || holds_only(out, &is_ours)) && holds_only(root, &|name| [LOCK, PARTIAL].contains(&name))
+    (is_shared && out.is_dir() || holds_only(out, &is_ours))
+        && holds_only(root, &|name| [LOCK, PARTIAL].contains(&name))
 }

@@ -46,6 +46,7 @@ pub enum Builtin {
     Fail(&'static str),
     /// For the models.
     Arguments,
+    Enter,
     Input,
     InputIsFile,
     Write,
@@ -92,6 +93,7 @@ pub fn find(name: &str) -> Option<Builtin> {
         "reach_error" | "__VERIFIER_error" => ReachError,
         "__assert_fail" | "__assert" => Fail(ASSERTION),
         ARGUMENTS => Arguments,
+        crate::entry::ENTER => Enter,
         INPUT => Input,
         "__unmaze_input_is_file" => InputIsFile,
         "__unmaze_write" => Write,
@@ -164,6 +166,8 @@ impl Executor<'_> {
             }
             Arguments => return self.command_line().map(|results| self.finish_call(&results)),
             Input => return self.input().map(|results| self.finish_call(&results)),
+            Enter if self.code.entry.is_some() => return self.enter_entry(),
+            Enter => return Err(self.absent(symbol)),
             InputIsFile => Value::Plain(self.input_is_file().into()),
             Write => self.write_output(a, b, c).map(|()| c)?,
             Example => {

@@ -4,12 +4,12 @@ use super::{Contents, Kind, Life, ObjectId};
 use crate::{
     End, Executor, Reason,
     faults::{Complaint, NULL_DEREFERENCE, OUT_OF_BOUNDS},
-    oracle::pinned_value,
+    oracle::{is_word, pinned_value},
     outcome::Flow,
     value::{Rich, Value},
 };
 use unmaze_ir::Promises;
-use unmaze_term::{BinaryOp::*, Term};
+use unmaze_term::{BinaryOp::*, Node, Term};
 
 /// AddressSanitizer guards at least this many bytes around an object.
 const RED_ZONE: u64 = 16;
@@ -56,7 +56,17 @@ impl Executor<'_> {
         self.far_offset(base, index, scale)
     }
 
-    fn far_offset(&mut self, base: Value, index: Value, scale: u64) -> Value {
+    fn far_offset(&mut self, mut base: Value, index: Value, scale: u64) -> Value {
+        if let Value::Rich(rich) = base
+            && rich.is_defined()
+            && rich.object == ObjectId::UNKNOWN
+        {
+            // A pointer of an entry's input is settled before a symbolic step, which keeps that step simple.
+            let is_choice = self.code.entry.is_some() && self.terms.support(rich.bits).single().is_some();
+            let settled = (is_choice && !matches!(index, Value::Plain(_))).then(|| self.each(rich.bits));
+            base =
+                settled.or_else(|| pinned_value(&self.terms, &self.state.path, rich.bits)).map_or(base, Value::Plain);
+        }
         let mut arithmetic =
             |op, a, b| self.binary(op, Promises::default(), a, b, 64).expect("sums and products cannot fault");
         let step = if scale == 1 { index } else { arithmetic(Mul, index, Value::Plain(scale)) };
@@ -121,6 +131,12 @@ impl Executor<'_> {
         Ok(())
     }
 
+    /// Whether an address is bytes of the input, or those and a step.
+    fn is_made_of_input(&self, address: Term) -> bool {
+        let base = self.terms.with_constant(Add, address).map_or(address, |(base, _)| base);
+        matches!(self.terms.node(base), Node::Binary(Concat, ..)) && is_word(&self.terms, base)
+    }
+
     fn is_in_region(&mut self, address: Term, id: ObjectId) -> Term {
         let region = self.terms.extract(address, 32, 32);
         self.terms.binary_constant(Eq, region, id.0.into())
@@ -137,6 +153,9 @@ impl Executor<'_> {
     pub(crate) fn object_under(&mut self, pointer: Rich) -> Flow<ObjectId> {
         if pointer.object != ObjectId::UNKNOWN {
             return Ok(pointer.object);
+        }
+        if self.code.entry.is_some() && self.is_made_of_input(pointer.bits) {
+            return Err(self.cut(Reason::Unsupported, "a pointer where the debug types show none"));
         }
         let id = ObjectId::at(self.example_of(pointer.bits));
         if id == ObjectId::NULL
@@ -157,6 +176,11 @@ impl Executor<'_> {
 
     /// A pointer's object, which may not exist, and its offset in that.
     pub(crate) fn split(&mut self, pointer: Value) -> Flow<(ObjectId, Term)> {
+        let (id, offset) = self.object_and_offset(pointer)?;
+        self.use_object(id).map(|()| (id, offset))
+    }
+
+    fn object_and_offset(&mut self, pointer: Value) -> Flow<(ObjectId, Term)> {
         let (id, address) = match self.used(pointer)? {
             Value::Plain(address) => {
                 return Ok((ObjectId::at(address), self.terms.constant(address as u32 as u64, 64)));
@@ -193,6 +217,9 @@ impl Executor<'_> {
                 terms.and(is_room, starts_in_time)
             }
         };
+        if self.stay_in_open_buffer(id, is_inside)? {
+            return Ok((id, offset));
+        }
         self.require(is_inside, OUT_OF_BOUNDS, |executor| executor.out_of_bounds(id, (offset, bytes, size), access))?;
         Ok((id, offset))
     }

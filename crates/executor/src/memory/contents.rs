@@ -81,11 +81,16 @@ impl Contents {
 
     #[inline]
     pub fn read(&self, terms: &mut Terms, offset: u64, bytes: u32) -> Value {
-        let page = self.pages.get(offset / PAGE).filter(|_| bytes <= 8);
-        match page.and_then(|page| page.plain(within(offset), bytes as usize)) {
-            Some(bits) => Value::Plain(bits),
-            None => self.read_cells(terms, offset, bytes),
+        if let Some(page) = self.pages.get(offset / PAGE).filter(|_| bytes <= 8) {
+            if let Some(bits) = page.plain(within(offset), bytes as usize) {
+                return Value::Plain(bits);
+            } else if let Some(value) =
+                page.whole(within(offset), bytes as usize).filter(|value| terms.width(value.bits) == 8 * bytes)
+            {
+                return Value::Rich(value);
+            }
         }
+        self.read_cells(terms, offset, bytes)
     }
 
     fn read_cells(&self, terms: &mut Terms, offset: u64, bytes: u32) -> Value {

@@ -71,6 +71,15 @@ impl Page {
         (number(self.marks.get(at..at + bytes)?) == 0).then(|| number(&self.bytes[at..at + bytes]))
     }
 
+    /// The value whose first bytes, at most 8, are these.
+    #[inline]
+    pub fn whole(&self, at: usize, bytes: usize) -> Option<Rich> {
+        let (marks, all) = (self.marks.get(at..at + bytes)?, u64::MAX >> (64 - 8 * bytes));
+        let is_run = number(marks) == (u64::from(marks[0]) * 0x0101_0101_0101_0101) & all
+            && number(&self.bytes[at..at + bytes]) == 0x0706_0504_0302_0100 & all;
+        self.values.get(usize::from(marks[0].checked_sub(FIRST_VALUE)?)).copied().filter(|_| is_run)
+    }
+
     #[inline(always)]
     pub fn set_plain(&mut self, at: usize, bytes: usize, value: u64) {
         set_number(&mut self.bytes[at..at + bytes], value);

@@ -3,10 +3,12 @@
 use super::{Damaged, Loaded, Reader, Writer};
 use crate::{
     EdgeId, State,
+    entry::{Amount, Choice, Node as InputNode, Nodes},
     inputs::{Inputs, Role, Source},
     list::{Link, List},
     memory::{Contents, Kind, Life, Memory, Object, ObjectId, PAGE_BYTES, Page, Write},
     path::{Group, Path},
+    shapes::{Origin, ShapeId},
     state::{Frame, Mode},
     story::{Output, Passage},
     tree::{MAX_HEIGHT, Node, Tree},
@@ -69,6 +71,23 @@ by_way_of! {
     ObjectId as u32: |id| id.0, |number| Some(Self(number));
     Var as u32: |var| var.0, |number| Some(Self(number));
     Cause as u32: |cause| cause.0.get(), |number| number.try_into().ok().map(Self);
+    ShapeId as u32: |id| id.0, |number| Some(Self(number));
+    Origin as (u8, SymbolId): |origin| match *origin {
+        Self::Arguments => (0, SymbolId(0)),
+        Self::Global(symbol) => (1, symbol),
+        Self::Result(symbol) => (2, symbol),
+        Self::Heap => (3, SymbolId(0)),
+    }, |(tag, symbol)| {
+        [Self::Arguments, Self::Global(symbol), Self::Result(symbol), Self::Heap].get(usize::from(tag)).copied()
+    };
+    Amount as (u8, (Var, u32)): |amount| match *amount {
+        Self::Fixed(count) => (0, (Var(0), count)),
+        Self::Counted(first, bytes) => (1, (first, bytes)),
+        Self::Open => (2, (Var(0), 0)),
+        Self::Known => (3, (Var(0), 0)),
+    }, |(tag, (first, number))| {
+        [Self::Fixed(number), Self::Counted(first, number), Self::Open, Self::Known].get(usize::from(tag)).copied()
+    };
     // Most bytes are free.
     ByteSet as [u64; 4]: |set| set.words().map(|word| !word), |words| Some(Self::from_words(words.map(|word| !word)));
 }
@@ -77,11 +96,11 @@ choices! {
     Mode { Forking, Following, Probing }
     Kind { Stack, Heap, Global, Constant, Function, Absent }
     Life { Live, OutOfScope, Ended }
-    Role { Object, Length, Input, Argument, Choice }
+    Role { Object, Length, Input, Argument, Choice, Node }
 }
 
 structures! {
-    State { frame, callers, memory, path, inputs, mode, doubt, heading, forks, covers_new, carried, passages, output }
+    State { frame, callers, memory, path, inputs, nodes, mode, doubt, heading, forks, covers_new, carried, passages, output }
     Frame { function, block, at, registers, objects, variadic }
     Memory { objects, slots, free }
     Object { id, kind, life, size, symbolic_size, contents, next_free }
@@ -89,9 +108,12 @@ structures! {
     Write { offset, value }
     Rich { bits, undefined, cause, object }
     Path { conditions, groups, vars, tied; example_id }
-    Group { values, allowed }
+    Group { values, allowed, pinned }
     Inputs { sources, objects, choices, buffer }
     Source { role, name, first, size }
+    Nodes { all, steps }
+    InputNode { object, origin, shape, amount, is_open, vars, choices }
+    Choice { at, targets, function }
     Passage { function, block, side }
     Output { stream, bytes }
 }

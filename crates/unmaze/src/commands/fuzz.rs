@@ -159,7 +159,8 @@ fn configure(arguments: &Arguments, program: &Path, stop: Stop) -> anyhow::Resul
     let asked_length = options.max_length.map(|length| length.min(MAX_LENGTH as u64));
     let max_length = arguments.max_len.or(asked_length).map_or(DEFAULT_MAX_LENGTH, |length| length as usize);
     ensure!(max_length <= MAX_LENGTH, "--max-len can be at most {MAX_LENGTH}");
-    let explored = arguments.out.as_ref().map(|out| out.join(unmaze_explore::QUEUE_FOLDER)).filter(|queue| queue.is_dir());
+    let explored =
+        arguments.out.as_ref().map(|out| out.join(unmaze_explore::QUEUE_FOLDER)).filter(|queue| queue.is_dir());
     let varies = |what: &str| arguments.vary.iter().any(|given| given == what);
     Ok(Config {
         program: program.into(),

@@ -1,17 +1,18 @@
 //! The object that `explore --json` prints.
 
+use super::{Context, entry::GRAPH};
 use serde_json::{Map, Value, json};
 use unmaze_executor::Example;
 use unmaze_explore::{Found, Outcome, PathRecord, Settings};
 
-pub fn describe(outcome: &Outcome, settings: &Settings, abort_is_bug: bool) -> Value {
+pub fn describe(outcome: &Outcome, settings: &Settings, context: &Context) -> Value {
     let (tally, counters) = (&outcome.tally, outcome.tally.counters);
     let inputs: Vec<_> = tally.sizes.iter().map(|(name, bytes)| json!({ "name": name, "max_bytes": bytes })).collect();
     let mut all = json!({
         "verdict": outcome.verdict().name(),
         "scope": {
             "inputs": inputs,
-            "checked": super::checked(abort_is_bug),
+            "checked": super::checked(context.abort_is_bug),
             "unreached_assertions": outcome.unreached_assertions,
         },
         "paths": counters.paths,
@@ -28,6 +29,18 @@ pub fn describe(outcome: &Outcome, settings: &Settings, abort_is_bug: bool) -> V
         },
         "solver": unmaze_campaign::solver_figures(&outcome.solver),
     });
+    if let Some(start) = &context.entry {
+        all["scope"]["entry"] = json!({ "function": start.plan.name, "bounds": start.plan.entry.bounds });
+        for (index, found) in tally.bugs.iter().enumerate() {
+            let (bug, test, upgrade) =
+                (&mut all["bugs"][index], outcome.test_path(found.test), start.upgrades.get(&found.test));
+            bug["under_constrained"] = upgrade.is_none().into();
+            bug["assumes"] = json!(start.assumptions(&found.bug));
+            bug["graph"] = test.with_extension(GRAPH).to_string_lossy().into();
+            bug["harness"] = start.harness_path(&test).to_string_lossy().into();
+            bug["whole_program"] = json!(upgrade.map(|finding| json!({ "id": finding.id, "input": finding.input })));
+        }
+    }
     if settings.options.keeps_story {
         all["path_list"] = tally.records.iter().map(|record| path(outcome, record)).collect();
     }
@@ -38,7 +51,7 @@ fn bug(outcome: &Outcome, Found { bug, test, confirmed_by }: &Found) -> Value {
     json!({
         "kind": bug.kind, "message": bug.message, "file": bug.place.file, "line": bug.place.line, "function": bug.place.function,
         "stack": bug.stack, "test": outcome.test_path(*test).to_string_lossy(), "example": example(&bug.example),
-        "confirmed_by": confirmed_by,
+        "confirmed_by": confirmed_by, "under_constrained": false,
     })
 }
 

@@ -1,10 +1,12 @@
 //! `unmaze explore`: every path, with a verdict.
 
+mod entry;
 mod json;
 mod text;
+mod upgrade;
 
 use crate::{Status, flags, signals, terminal, units};
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context as _, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use std::{
     ffi::OsString,
@@ -14,7 +16,7 @@ use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
-use unmaze_executor::{Code, Cut, MAX_INPUT_BYTES, Options, Reason, Release};
+use unmaze_executor::{Code, Cut, Example, MAX_INPUT_BYTES, Options, Reason, Release};
 use unmaze_explore::{Found, Observer, Outcome, Progress, Settings, Strategy, Tests, Verdict};
 use unmaze_frontend::{Native, Subject};
 use unmaze_runner::Stop;
@@ -53,6 +55,12 @@ pub struct Arguments {
     /// Explore from where the witness first comes to this
     #[arg(long, value_name = "FUNCTION|FILE:LINE", requires = "witness")]
     release: Option<String>,
+    /// Start at this function, with any arguments and variables. --time is then 10s by default
+    #[arg(long, value_name = "FUNCTION")]
+    entry: Option<String>,
+    /// A TOML file of preconditions, lengths of buffers and bounds, for --entry
+    #[arg(long, value_name = "FILE", requires = "entry")]
+    rules: Option<PathBuf>,
     /// The order in which states run
     #[arg(long, default_value = "mixed", value_parser = strategies())]
     search: Strategy,
@@ -124,15 +132,29 @@ fn strategies() -> impl TypedValueParser<Value = Strategy> {
     PossibleValuesParser::new(Strategy::ALL.map(Strategy::name)).map(named)
 }
 
+/// What an outcome does not say itself.
+struct Context {
+    abort_is_bug: bool,
+    entry: Option<entry::Start>,
+}
+
 struct Watcher {
     native: Native,
+    entry: Option<entry::Start>,
     deadline: Option<Instant>,
     next_line: Instant,
 }
 
 impl Observer for Watcher {
     fn confirm(&mut self, found: &Found, test: &Path) -> Option<String> {
-        self.native.confirm(test, &found.bug.kind, self.deadline)
+        match &self.entry {
+            Some(entry) => entry.confirm(&found.bug, test, self.deadline),
+            None => self.native.confirm(test, &found.bug.kind, self.deadline),
+        }
+    }
+
+    fn accompany(&mut self, example: &Example, test: &Path) -> std::io::Result<()> {
+        self.entry.as_ref().map_or(Ok(()), |entry| entry.write_graph(example, test))
     }
 
     fn progress(&mut self, progress: &Progress) {
@@ -148,27 +170,34 @@ pub fn run(mut arguments: Arguments) -> anyhow::Result<Status> {
     if arguments.files.is_empty() {
         arguments.files.push(arguments.words.remove(0).into());
     }
+    if arguments.entry.is_some() {
+        arguments.time.time.get_or_insert(entry::DEFAULT_TIME);
+    }
     let (deadline, stop) = (arguments.time.deadline(), Stop::new(arguments.time.deadline()));
     signals::stop_on_signals(&stop)?;
-    let mut settings = arguments.settings(stop)?;
-    let subject = Subject::of(&arguments.files, arguments.compiler.all())?;
-    let (outcome, abort_is_bug) = match subject.load(&unmaze_executor::is_builtin, deadline) {
-        Ok((module, digest)) => {
-            let code = Code::new(module, arguments.release.as_deref().map(release).as_ref())?;
-            settings.program_digest = digest;
-            let mut watcher =
-                Watcher { native: subject.native(), deadline, next_line: Instant::now() + PROGRESS_INTERVAL };
-            (unmaze_explore::explore(&code, &settings, &mut watcher)?, code.abort_is_bug)
+    let campaign =
+        arguments.out.as_deref().filter(|_| arguments.entry.is_some()).and_then(upgrade::Campaign::in_folder);
+    let share = campaign.as_ref().and(arguments.time.time).map(upgrade::time_to_explore);
+    let mut settings = arguments.settings(stop.part(share))?;
+    let (mut outcome, mut context) = match arguments.load(&mut settings, deadline) {
+        Ok((code, mut watcher)) => {
+            let outcome = unmaze_explore::explore(&code, &settings, &mut watcher)?;
+            (outcome, Context { abort_is_bug: code.abort_is_bug, entry: watcher.entry })
         }
-        Err(_) if settings.stop.is_raised() => {
-            (Outcome::of_nothing(Cut::general(Reason::Time, "the program was not loaded in time")), true)
+        Err(_) if stop.is_raised() => {
+            let cut = Cut::general(Reason::Time, "the program was not loaded in time");
+            (Outcome::of_nothing(cut), Context { abort_is_bug: true, entry: None })
         }
-        Err(error) => return Err(error.into()),
+        Err(error) => return Err(error),
     };
+    if let Some(entry) = &mut context.entry {
+        entry.rank(&mut outcome.tally.bugs);
+        entry.upgrades = campaign.map(|campaign| campaign.upgrade(&outcome.tally.bugs, &stop)).unwrap_or_default();
+    }
     if arguments.json.json {
-        terminal::print_json(&json::describe(&outcome, &settings, abort_is_bug))?;
+        terminal::print_json(&json::describe(&outcome, &settings, &context))?;
     } else {
-        text::print(&outcome, &settings, abort_is_bug);
+        text::print(&outcome, &settings, &context);
     }
     Ok(match outcome.verdict() {
         Verdict::Safe => Status::Clean,
@@ -184,7 +213,7 @@ fn release(text: &str) -> Release {
     }
 }
 
-fn read_witness(path: &Path) -> anyhow::Result<unmaze_executor::Example> {
+fn read_witness(path: &Path) -> anyhow::Result<Example> {
     let failure = || format!("cannot read the witness {}", path.display());
     if fs::metadata(path).with_context(failure)?.len() > MAX_LENGTH.into() {
         bail!("the witness {} is over the limit of {} MiB", path.display(), MAX_LENGTH >> 20);
@@ -193,6 +222,32 @@ fn read_witness(path: &Path) -> anyhow::Result<unmaze_executor::Example> {
 }
 
 impl Arguments {
+    fn load(&self, settings: &mut Settings, deadline: Option<Instant>) -> anyhow::Result<(Code, Watcher)> {
+        let subject = Subject::of(&self.files, self.compiler.all())?;
+        let whole = if self.entry.is_some() { subject.clone().with_all_functions() } else { subject.clone() };
+        let (mut module, digest) = whole.load(&unmaze_executor::is_builtin, deadline)?;
+        settings.program_digest = digest;
+        let mut entry = None;
+        if let Some(function) = &self.entry {
+            let (rules, types) =
+                (entry::read_rules(self.rules.as_deref(), self.max_len)?, whole.debug_build(deadline)?);
+            let start = entry.insert(entry::Start::new(
+                subject.clone(),
+                &mut module,
+                &types,
+                function,
+                (&rules, self.rules.as_deref()),
+            )?);
+            settings.options.witness = self.witness.as_deref().map(|path| start.read_witness(path)).transpose()?;
+        }
+        let code = Code::new(
+            entry.as_ref().map(|start| start.plan.entry.clone()),
+            module,
+            self.release.as_deref().map(release).as_ref(),
+        )?;
+        Ok((code, Watcher { native: subject.native(), entry, deadline, next_line: Instant::now() + PROGRESS_INTERVAL }))
+    }
+
     fn solver(&self, stop: &Stop) -> anyhow::Result<Config> {
         let stages = Stage::ALL.iter().copied().filter(|stage| stage.is_optional());
         self.techniques.check(&std::iter::once(MERGE).chain(stages.clone().map(Stage::name)).collect::<Vec<_>>())?;

@@ -1,5 +1,6 @@
 //! What `explore` prints for a reader.
 
+use super::{Context, entry::GRAPH};
 use crate::terminal::safe;
 use unmaze_executor::Example;
 use unmaze_explore::{Found, Outcome, PathRecord, Progress, Settings, Verdict};
@@ -15,10 +16,10 @@ pub fn print_progress(progress: &Progress) {
     note!("{}", parts.map(|(count, noun)| counted(count, noun)).join(", "));
 }
 
-pub fn print(outcome: &Outcome, settings: &Settings, abort_is_bug: bool) {
+pub fn print(outcome: &Outcome, settings: &Settings, context: &Context) {
     let tally = &outcome.tally;
     (1..).zip(&tally.records).for_each(|(number, record)| print_path(outcome, number, record, settings.counts));
-    tally.bugs.iter().for_each(|found| print_bug(outcome, found));
+    tally.bugs.iter().for_each(|found| print_bug(outcome, found, context));
     let bugs =
         if tally.bugs.is_empty() { String::new() } else { format!("{}, ", counted(tally.bugs.len() as u64, "bug")) };
     say!(
@@ -28,11 +29,14 @@ pub fn print(outcome: &Outcome, settings: &Settings, abort_is_bug: bool) {
         outcome.edges.0,
         outcome.edges.1
     );
+    if let Some(start) = &context.entry {
+        print_line("started at", &format!("{}, by itself", start.plan.name));
+    }
     print_list("left out", super::reasons(outcome));
     if outcome.verdict() == Verdict::Safe {
         let size = |(name, &bytes): (&String, &u64)| format!("{name}, up to {}", counted(bytes, "byte"));
         print_list("inputs", tally.sizes.iter().map(size).chain(tally.sizes.is_empty().then(|| "none".into())));
-        print_list("checked", super::checked(abort_is_bug).chunks(5).map(|kinds| kinds.join(", ")));
+        print_list("checked", super::checked(context.abort_is_bug).chunks(5).map(|kinds| kinds.join(", ")));
         print_list("not reached", outcome.unreached_assertions.iter().map(|place| format!("the assertion at {place}")));
     }
     if tally.counters.excluded > 0 {
@@ -66,7 +70,7 @@ fn print_list(label: &str, items: impl Iterator<Item = String>) {
     }
 }
 
-fn print_bug(outcome: &Outcome, Found { bug, test, confirmed_by }: &Found) {
+fn print_bug(outcome: &Outcome, Found { bug, test, confirmed_by }: &Found, context: &Context) {
     say!("{}", safe(&shortened(&format!("{} at {}: {}", bug.kind, bug.place, bug.message))));
     print_list("stack", bug.stack.iter().map(ToString::to_string));
     print_list("example", example(&bug.example));
@@ -77,7 +81,20 @@ fn print_bug(outcome: &Outcome, Found { bug, test, confirmed_by }: &Found) {
             .map_or("in the executor".into(), |tool| format!("in the executor, and by {tool}"))
             .as_str(),
     );
-    print_line("test", &outcome.test_path(*test).to_string_lossy());
+    let path = outcome.test_path(*test);
+    match &context.entry {
+        Some(start) => {
+            let standing =
+                start.upgrades.get(test).map(|finding| format!("a bug of the whole program, by {}", finding.input));
+            print_line(
+                "standing",
+                &standing.unwrap_or_else(|| format!("under-constrained, {}", start.describe_assumptions(bug))),
+            );
+            print_line("graph", &path.with_extension(GRAPH).to_string_lossy());
+            print_line("harness", &start.harness_path(&path).to_string_lossy());
+        }
+        None => print_line("test", &path.to_string_lossy()),
+    }
     say!("");
 }
 

@@ -1,6 +1,7 @@
 //! `unmaze explore`.
 
 mod checkpoints;
+mod entry;
 mod faults;
 mod paths;
 mod random;
