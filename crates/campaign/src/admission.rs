@@ -62,6 +62,10 @@ impl Worker<'_> {
         if unexplained().next().is_none() {
             return Ok(None);
         }
+        if self.runner.is_restoring() && unexplained().any(|edge| !coverage.is_covered(edge)) {
+            // If it differs, the runs below are in fresh processes.
+            self.runner.differs_when_restored(input, &self.campaign.limits(self.campaign.config.long_timeout()))?;
+        }
         let mut admitted = None;
         // What a long-lived process does only once, such as filling a table, shows again only in a fresh one.
         let can_isolate = self.runner.is_harness() && !self.campaign.config.isolate;

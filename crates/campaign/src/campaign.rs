@@ -1,9 +1,9 @@
 //! What the workers of a campaign share.
 
 use crate::{
-    CampaignError, Config, QueryDump, corpus::Corpus, denylist::Denylist, dodging::Strikes, featuring::Pools, figures,
-    loading::Loading, opinions::OtherBuild, outlook::Lookout, query_queue::QueryQueue, registry::Registry, seen::Seen,
-    solving::Witness, targets::Targets,
+    CampaignError, Config, QueryDump, Technique, corpus::Corpus, denylist::Denylist, dodging::Strikes,
+    featuring::Pools, figures, loading::Loading, opinions::OtherBuild, outlook::Lookout, query_queue::QueryQueue,
+    registry::Registry, seen::Seen, solving::Witness, targets::Targets,
 };
 use std::{
     sync::{
@@ -121,6 +121,10 @@ impl Campaign {
             telemetry.targets = lock(&self.targets.records).clone();
         }
         self.pools.count_into(&mut telemetry.events);
+        for (name, count) in self.target.restorations().counts().into_iter().filter(|&(_, count)| count > 0) {
+            *telemetry.parts.entry(Technique::Restore.name().into()).or_default().entry(name.into()).or_default() +=
+                count;
+        }
         telemetry
     }
 }

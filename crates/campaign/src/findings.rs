@@ -79,6 +79,10 @@ impl Worker<'_> {
         let inquired = self.inquire(input, crash, &mut inquiry);
         // Even if the campaign ends before the crash can be confirmed, its input is kept.
         let Inquiry { repeated, rate } = inquiry;
+        let limits = campaign.limits(campaign.config.long_timeout());
+        if repeated.is_none() && self.runner.differs_when_restored(input, &limits).unwrap_or(false) {
+            return inquired;
+        }
         let sighted = || campaign.describer().describe_sighting(outcome, &[]);
         let reported = match repeated {
             Some(finding) if rate.repeats == rate.replays || finding.evidence.earlier_inputs > 0 => {

@@ -1,7 +1,7 @@
 //! Starts a campaign's workers, writes what they find to the store, and reports progress.
 
 use crate::{
-    CampaignError, Config, QueryDump,
+    CampaignError, Config, QueryDump, Technique,
     builds::copy_privately,
     campaign::{Campaign, lock},
     corpus::{Corpus, Entry},
@@ -105,6 +105,9 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
     let target = Arc::new(Target::new(&config.program, &config.arguments)?.confined_if(config.is_confined()));
     Program::open(target.program())?;
     target.limit_allocations(config.memory);
+    if config.uses(Technique::Restore) && !config.isolate {
+        target.restorations().switch_on();
+    }
     let copied = copy_privately(&target);
     let program = Program::open(target.image())?;
     let mut seeds = Seeds::find(&config.seeds, &config.out)?;

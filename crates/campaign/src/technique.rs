@@ -39,6 +39,7 @@ pub enum Technique {
     Covers,
     Prefixes,
     Dodge,
+    Restore,
     Rescue,
 }
 
@@ -285,6 +286,14 @@ const TABLE: &[Row] = &[
         share: None,
     },
     Row {
+        technique: Technique::Restore,
+        name: "restore",
+        summary: "put a program with main back as it was after each input, in place of a fork for each",
+        is_on_by_default: true,
+        part_of: None,
+        share: None,
+    },
+    Row {
         technique: Technique::Rescue,
         name: "rescue",
         summary: "while most candidates crash, change the promising ones a little until they live",
@@ -336,7 +345,7 @@ impl Technique {
 
     /// Whether it proposes nothing, and only decides what others work on.
     pub(crate) fn only_steers(self) -> bool {
-        matches!(self, Self::Reach | Self::Ranking | Self::Covers | Self::Prefixes | Self::Dodge)
+        matches!(self, Self::Reach | Self::Ranking | Self::Covers | Self::Prefixes | Self::Dodge | Self::Restore)
     }
 
     pub(crate) fn share(self) -> Option<Share> {

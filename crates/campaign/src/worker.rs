@@ -234,6 +234,7 @@ impl<'c> Worker<'c> {
             | Technique::Sums
             | Technique::Ranking
             | Technique::Dodge
+            | Technique::Restore
             | Technique::Covers
             | Technique::Prefixes => false,
         }
@@ -279,6 +280,7 @@ impl<'c> Worker<'c> {
             | Technique::Sums
             | Technique::Ranking
             | Technique::Dodge
+            | Technique::Restore
             | Technique::Covers
             | Technique::Prefixes => Ok(()),
         }

@@ -24,7 +24,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         return Err("the folder has no inputs".into());
     }
 
-    let mut runner = Runner::start(&Arc::new(Target::new(program.as_ref(), arguments)?), Stop::default())?;
+    let target = Arc::new(Target::new(program.as_ref(), arguments)?);
+    target.restorations().switch_on();
+    let mut runner = Runner::start(&target, Stop::default())?;
     let (started, mut executions, mut batch) = (Instant::now(), 0, Batch::default());
     while started.elapsed() < time {
         batch.clear();

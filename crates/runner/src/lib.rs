@@ -13,6 +13,7 @@ mod options;
 mod outcome;
 mod plain;
 mod private_copy;
+mod restoring;
 mod runner;
 mod sanitizers;
 mod scratch;
@@ -30,6 +31,7 @@ pub use outcome::{
 };
 pub use plain::PlainRunner;
 pub use private_copy::libraries_of;
+pub use restoring::Restorations;
 pub use runner::{Diagnose, Limits, Report, Runner};
 pub use sanitizers::Scrutiny;
 pub use stop::Stop;

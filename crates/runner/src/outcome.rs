@@ -174,6 +174,15 @@ impl Executions {
         Self { has_crash: objects.is_some(), ..this }
     }
 
+    /// A `main` that is restored ends as a harness that returns does, but with a status. Returns how many did.
+    pub(crate) fn give_exit_statuses(&mut self, shared: &Shared) -> usize {
+        let returned = self.results.iter_mut().zip(&shared.results).filter(|((it, ..), _)| *it == Outcome::Finished);
+        returned.fold(0, |count, ((outcome, ..), result)| {
+            *outcome = Outcome::Exited(result.detail.into());
+            count + 1
+        })
+    }
+
     /// Gives each crash its part of the sanitizers' `reports`, and numbers its earlier inputs given the `first` input's.
     pub(crate) fn complete_crashes(&mut self, first: u64, reports: &[u8]) {
         if !self.has_crash {

@@ -1,5 +1,6 @@
 //! Runs inputs through one fork server, and replaces the server when it dies.
 
+mod checking;
 mod diagnosing;
 
 pub use diagnosing::Diagnose;
@@ -11,6 +12,7 @@ use crate::{
     invoking,
     marking::Marking,
     memory::{Memory, first, unpadded},
+    restoring::Restoring,
     scratch::Scratch,
     server::{Server, Silence},
 };
@@ -37,7 +39,7 @@ pub struct Limits {
     pub timeout: Duration,
     /// Resident bytes.
     pub memory: u64,
-    /// Whether a harness gets a new process for each input.
+    /// Whether each input gets a new process, even that of a harness or of a program that is restored.
     pub isolate: bool,
 }
 
@@ -97,6 +99,7 @@ pub struct Runner {
     twin: Option<Box<Runner>>,
     history: History,
     dodges_crashes: bool,
+    restoring: Restoring,
 }
 
 impl Runner {
@@ -127,6 +130,7 @@ impl Runner {
             twin: None,
             history: History::default(),
             dodges_crashes: false,
+            restoring: Restoring::default(),
         };
         runner.restart()?;
         Ok(runner)
@@ -288,7 +292,12 @@ impl Runner {
         limits: &Limits,
         batch_time: Duration,
     ) -> Result<Executions, RunnerError> {
-        self.execute(batch, Mode::FAST, report.flags(), limits, batch_time)
+        let executions = self.execute(batch, Mode::FAST, report.flags(), limits, batch_time)?;
+        if self.fails_due_check(batch, &executions, limits) {
+            self.undo_request();
+            return self.execute(batch, Mode::FAST, report.flags(), limits, batch_time);
+        }
+        Ok(executions)
     }
 
     /// The same in the probing body, for news and for the features of one kind.
@@ -414,7 +423,7 @@ impl Runner {
         let wanted = [
             (is_invoked && !self.is_harness, RequestFlags::INVOKE),
             (self.follows_invocation, RequestFlags::FOLLOW_INVOCATION),
-            (limits.isolate, RequestFlags::ISOLATE),
+            (limits.isolate || !self.is_harness && !self.is_restoring(), RequestFlags::ISOLATE),
             (self.marking.pays(mode.0, self.edge_limit()), RequestFlags::MARK),
             (std::mem::take(&mut self.wants_new_child), RequestFlags::RECYCLE),
             (flags & RequestFlags::CAPTURE == 0 && self.history.calls_for_new_process(), RequestFlags::RECYCLE),
@@ -461,6 +470,9 @@ impl Runner {
                 Ok(finished) => {
                     let mut executions =
                         Executions::read(self.memory.read(), finished, self.edge_limit(), &self.target);
+                    if !self.is_harness {
+                        self.note_restorations(&request, &mut executions);
+                    }
                     let first = self.history.next_number().saturating_sub(finished.into());
                     executions.complete_crashes(first, self.server.as_ref().map_or(&[], |server| &server.captured));
                     return Ok(executions);

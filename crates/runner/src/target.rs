@@ -1,6 +1,6 @@
 //! The program under test, and the edge indices that all its runners share.
 
-use crate::{Options, RunnerError, Scrutiny, private_copy::PrivateCopy, sanitizers};
+use crate::{Options, Restorations, RunnerError, Scrutiny, private_copy::PrivateCopy, sanitizers};
 use std::{
     env,
     ffi::{OsStr, OsString},
@@ -45,6 +45,7 @@ pub struct Target {
     /// 0 for no limit.
     largest_allocation: AtomicU64,
     copy: OnceLock<PrivateCopy>,
+    restorations: Restorations,
 }
 
 impl Target {
@@ -68,6 +69,7 @@ impl Target {
             is_confined: false.into(),
             largest_allocation: 0.into(),
             copy: OnceLock::new(),
+            restorations: Restorations::default(),
         })
     }
 
@@ -95,6 +97,11 @@ impl Target {
 
     pub fn is_confined(&self) -> bool {
         self.is_confined.load(Relaxed)
+    }
+
+    /// Whether it is restored in place after each input, if it has a `main`. By default it is not.
+    pub fn restorations(&self) -> &Restorations {
+        &self.restorations
     }
 
     /// The executable's absolute path.

@@ -66,6 +66,11 @@ pub fn watch_heap() {
     }
 }
 
+/// Whether the program has a sanitizer that replaces `malloc`, as all but UndefinedBehaviorSanitizer do.
+pub fn has_own_allocator() -> bool {
+    !weak_symbol!("__sanitizer_get_allocated_size").is_null()
+}
+
 /// The blocks that were allocated since the last call, less those that were freed.
 #[inline]
 pub fn take_kept_blocks() -> u32 {

@@ -144,11 +144,16 @@ pub unsafe extern "C" fn switch_stacks(from: *mut usize, to: usize) {
 /// A place for [`switch_stacks`] to go to, where `start` is called on a stack of its own.
 pub fn new_stack(start: extern "C" fn() -> !) -> usize {
     const WORDS: usize = 1 << 18;
+    start_on(zeroed(WORDS), start)
+}
+
+/// The same on a given stack, which is zeroed, and ends at a multiple of 16.
+pub fn start_on(stack: &mut [usize], start: extern "C" fn() -> !) -> usize {
     const SAVED_REGISTERS: usize = 6;
-    let stack = zeroed::<usize>(WORDS);
     // The word above stands for a return address, which aligns the stack and ends a walk of it.
-    stack[WORDS - 2] = start as usize;
-    &raw const stack[WORDS - 2 - SAVED_REGISTERS] as usize
+    let top = stack.len() - 2;
+    stack[top] = start as usize;
+    &raw const stack[top - SAVED_REGISTERS] as usize
 }
 
 pub fn exit_now(status: c_int) -> ! {

@@ -52,6 +52,11 @@ pub fn take_fatal_signals() {
     FATAL_SIGNALS.into_iter().for_each(handle);
 }
 
+/// Whether a handler is the one that records a crash, after which the process ends.
+pub fn is_fatal_handler(address: usize) -> bool {
+    address == on_fatal_signal as *const () as usize
+}
+
 fn handle(signal: c_int) {
     let mut action: libc::sigaction = sys::blank();
     (action.sa_sigaction, action.sa_flags) = match signal {

@@ -7,6 +7,7 @@ mod custom;
 mod dodge;
 pub mod guest;
 mod input_file;
+mod restoring;
 mod supervisor;
 
 use crate::{
@@ -21,14 +22,14 @@ use input_file::InputFile;
 use supervisor::{Fate, Supervisor};
 use unmaze_abi::{control::*, link::Body};
 
-/// A harness's child is replaced after this many executions, which bounds what state can pile up.
+/// A long-lived child is replaced after this many executions, which bounds what state can pile up.
 const EXECUTIONS_IN_A_CHILD: u64 = 250_000;
 
 struct Server {
     harness: Option<TestOne>,
     input_file: InputFile,
     supervisor: Supervisor,
-    /// A harness's long-lived child, stopped between batches, and the inputs that it has run.
+    /// The long-lived child, stopped between batches, and the inputs that it has run.
     resting: Option<(libc::pid_t, u64)>,
 }
 
@@ -157,8 +158,7 @@ impl Server {
     fn run_batch(&mut self, request: &Request, finished: &mut u32) -> Result<(), Interruption> {
         let count = request.inputs.min(MAX_BATCH_INPUTS as u32);
         let deadline = sys::now_nanos().saturating_add(request.batch_micros.saturating_mul(1000));
-        let is_isolated =
-            self.harness.is_none() || request.flags & RequestFlags::ISOLATE != 0 || body_of(request) == Body::Traced;
+        let is_isolated = request.flags & RequestFlags::ISOLATE != 0 || body_of(request) == Body::Traced;
         if request.flags & RequestFlags::RECYCLE != 0 {
             self.retire_child();
         }
@@ -191,7 +191,7 @@ impl Server {
                 }
                 Fate::Ended { ending, detail, started_last } => {
                     self.supervisor.end_strays(self.resting.map(|(child, _)| child));
-                    if progress.resting != 0 && ending == Ending::Exited && self.harness.is_some() {
+                    if progress.resting != 0 && ending == Ending::Exited && (self.harness.is_some() || !is_isolated) {
                         *finished = current.clamp(first + 1, end);
                     } else {
                         let entry = current.clamp(first, end - 1);
@@ -222,8 +222,10 @@ impl Server {
                 child::detach(request);
                 match self.harness {
                     Some(test_one) => child::run_harness(test_one, *request, first, is_isolated),
-                    None => child::enter_main(request, input_of(first).len(), self.input_file.identity()),
+                    None if is_isolated => {}
+                    None => restoring::begin(&self.input_file),
                 }
+                child::enter_main(&shared().request, input_of(first).len(), self.input_file.identity());
                 Err(Interruption::IsChild)
             }
         }

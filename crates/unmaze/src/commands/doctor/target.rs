@@ -125,12 +125,13 @@ fn check_losses(checks: &mut Checks, trace: &Trace) {
 fn check_speed(checks: &mut Checks, runner: &mut Runner, input: &[u8], limits: &Limits) -> anyhow::Result<()> {
     let mut batch = Batch::default();
     while batch.push(input) {}
+    runner.target().restorations().switch_on();
     let (started, mut executions) = (Instant::now(), 0);
     while started.elapsed() < MEASURED_FOR {
         executions += runner.run(&batch, Report::News, limits, MEASURED_FOR)?.len();
     }
     let rate = executions as f64 / started.elapsed().as_secs_f64();
-    let advice = if runner.is_harness() { "" } else { "; a harness built with -fsanitize=fuzzer would spare the fork" };
+    let advice = if runner.is_harness() { "" } else { "; a harness built with -fsanitize=fuzzer would be faster" };
     let level = if rate < SLOW { Level::Warning } else { Level::Ok };
     checks.add(level, "speed", format!("{rate:.0} executions a second on one core{advice}"));
     Ok(())

@@ -10,6 +10,7 @@ mod others;
 mod queries;
 mod refusals;
 mod reports;
+mod restoring;
 mod resuming;
 mod scheduling;
 mod searching;

@@ -42,7 +42,7 @@ fn assert_found_by(status: &Value, engine: &str) {
 fn afl_fuzz_imports_what_we_solve_and_we_import_what_it_guesses() {
     let subject = subject(Way::Harness);
     let mut afl = afl_tool(&subject.scratch, "afl-fuzz -M main -i seeds -o out -x tokens -s 1 -t 5000 -V 300");
-    let afl = Running(Some(afl.args(&subject.words).stdout(Stdio::null()).spawn().unwrap()));
+    let afl = Running(Some(afl.args(&subject.words).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()));
     wait_until(|| subject.scratch.path("out/main/queue").is_dir());
     subject.fuzz("--runs 1").expect_refusal(&["--sync"]);
 
