@@ -8,7 +8,9 @@ use std::fs::{self, File};
 fn log_of_campaign(flags: &[&str], arguments: &str) -> String {
     let scratch = Scratch::default();
     let program = scratch.build(&program_source("harnesses/persistent.c"), &[&["-Wall", "-Werror"], flags].concat());
-    let status = fuzz(&scratch, &format!("-o out --runs 30000 --stop-on-crash -- {program} {arguments}"))
+    // The solver needs so few runs that only the seeds take a process to its last round.
+    (0..150).for_each(|number| _ = scratch.write(&format!("seeds/{number}"), format!("{number:064}")));
+    let status = fuzz(&scratch, &format!("-i seeds -o out --runs 30000 --stop-on-crash -- {program} {arguments}"))
         .expect_status(1)
         .json();
     let (log, finding) = (fs::read_to_string(scratch.path("log")).unwrap(), &status["findings"][0]);
