@@ -93,7 +93,11 @@ impl Worker<'_> {
         let mut known = FxHashSet::default();
         goals::each(recording, &self.campaign.program, |goal| _ = known.insert(goal.key));
         let (job, is_left) = (Job { first_event: 0, ..job.clone() }, vec![true; job.input().len()]);
-        let found = self.goals_with_fixed_bytes(hits, &known);
+        let mut found = BTreeMap::new();
+        if self.campaign.config.uses(Technique::Foresight) {
+            found = self.goals_with_fixed_bytes(hits, &known);
+            self.tally.part(Technique::Foresight.name()).add("goals", found.len());
+        }
         self.tally.events.add("focus_goals_foreseen", found.len());
         known.extend(found.keys());
         let foreseen = Survey { job: job.clone(), is_left: Vec::new(), known: FxHashSet::default(), found, passes: 0 };

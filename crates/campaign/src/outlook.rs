@@ -109,7 +109,7 @@ impl Worker<'_> {
             let graph = campaign.graph();
             let reached = graph.reached(|edge| campaign.coverage.known(edge.0) != 0);
             let (doublings, steps) = if is_ranking { doublings(&reached) } else { Default::default() };
-            let (pulls, searches) = self.pulls(&reached);
+            let (pulls, searches) = if is_directed { self.pulls(&reached) } else { Default::default() };
             lookout.outlook = Arc::new(Outlook { doublings, pulls });
             lookout.due = now + period * searches.max(1) + PERIOD_PER_STEP * steps as u32;
             if is_ranking {

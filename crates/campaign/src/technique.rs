@@ -38,6 +38,7 @@ pub enum Technique {
     Ranking,
     Covers,
     Prefixes,
+    Foresight,
     Dodge,
     Restore,
     Rescue,
@@ -278,6 +279,14 @@ const TABLE: &[Row] = &[
         share: None,
     },
     Row {
+        technique: Technique::Foresight,
+        name: "foresight",
+        summary: "under focus, take the bytes of a harness's own branches from the compiler, with no survey",
+        is_on_by_default: true,
+        part_of: Some(Technique::Concolic),
+        share: None,
+    },
+    Row {
         technique: Technique::Dodge,
         name: "dodge",
         summary: "go on in the same process after a known crash, and give up the goals that lead to one",
@@ -345,7 +354,8 @@ impl Technique {
 
     /// Whether it proposes nothing, and only decides what others work on.
     pub(crate) fn only_steers(self) -> bool {
-        matches!(self, Self::Reach | Self::Ranking | Self::Covers | Self::Prefixes | Self::Dodge | Self::Restore)
+        use Technique::*;
+        matches!(self, Reach | Ranking | Covers | Prefixes | Foresight | Dodge | Restore)
     }
 
     pub(crate) fn share(self) -> Option<Share> {

@@ -233,6 +233,7 @@ impl<'c> Worker<'c> {
             | Technique::Strings
             | Technique::Sums
             | Technique::Ranking
+            | Technique::Foresight
             | Technique::Dodge
             | Technique::Restore
             | Technique::Covers
@@ -279,6 +280,7 @@ impl<'c> Worker<'c> {
             | Technique::Strings
             | Technique::Sums
             | Technique::Ranking
+            | Technique::Foresight
             | Technique::Dodge
             | Technique::Restore
             | Technique::Covers

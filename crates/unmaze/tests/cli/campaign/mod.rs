@@ -7,6 +7,7 @@ mod kinds;
 mod lasting;
 mod mischief;
 mod others;
+mod preferences;
 mod queries;
 mod refusals;
 mod reports;

@@ -60,3 +60,17 @@ fn a_quadratic_power_schedule_stays_with_a_rich_input() {
     let [with, without] = compare("power-quad", "hoard", 64, flags);
     assert!(with.chances > 2 * without.chances, "{} {}", with.chances, without.chances);
 }
+
+#[test]
+fn foresight_solves_a_branch_on_bytes_that_every_survey_leaves_out() {
+    let subject = Subject::new("foreseen", Way::Harness, &[]);
+    subject.scratch.write("seed", [b'.'; 2048]);
+    let [with, without] = ["--with", "--without"].map(|switch| {
+        let flags = format!("-i seed --runs 200 --timeout 20s --stop-on-crash {CONCOLIC_ALONE} {switch} foresight");
+        let status = subject.fuzz(&flags).json();
+        fs::remove_dir_all(subject.scratch.path("out")).unwrap();
+        status
+    });
+    assert!(findings(&with).len() == 1 && with["parts"]["foresight"]["goals"].as_u64() > Some(0), "{with}");
+    assert!(findings(&without).is_empty() && without["events"]["focus_passes"].as_u64() > Some(0), "{without}");
+}
