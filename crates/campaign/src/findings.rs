@@ -139,14 +139,15 @@ impl Worker<'_> {
         let is_news = |fault: &Finding| fault.kind != Finding::LEAK || registry.leaks.insert(fault.signature.clone());
         let news: Vec<_> = faults.into_iter().filter(is_news).collect();
         drop(registry);
-        news.into_iter().next().map_or(Ok(()), |finding| self.report(finding, input, origin))
+        let first = self.leaks_beside_old_ones(&news, input).into_iter().chain(news).next();
+        first.map_or(Ok(()), |finding| self.report(finding, input, origin))
     }
 
     /// Has a finding stored and shown, unless its group has one already.
     pub fn report(&mut self, mut finding: Finding, input: &[u8], origin: &Origin) -> Result<(), Halt> {
         self.excuse(&mut finding, input);
         let campaign = self.campaign;
-        let ends_campaign = campaign.config.stop_on_crash && finding.fails_campaign();
+        let ends_campaign = campaign.config.stop_on_crash && finding.fails_on(&campaign.config.excuses.failing_kinds);
         let (technique, parent) = (origin.technique.name().into(), origin.parent.as_ref().map(|parent| parent.id.0));
         let finding = Finding { invocation: self.runner.invocation().clone(), ..finding };
         let mut registry = lock(&campaign.findings);

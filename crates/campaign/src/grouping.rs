@@ -38,6 +38,8 @@ pub fn is_same_bug(old: &Finding, new: &Finding) -> bool {
         _ if old.base_id() == new.id => true,
         // The place of a loop is sampled, and may be a function that it calls.
         true if is_stall(old) => has_frame(old, new) || has_frame(new, old),
+        // Most programs allocate through a function of their own.
+        true if old.kind == Finding::LEAK => own_names(old).take(2).eq(own_names(new).take(2)),
         true => top_function(old) == top_function(new) && class(old) == class(new) && old.signal == new.signal,
         false => top_function(old) == top_function(new) && is_crash(old) && is_crash(new),
     }
@@ -52,7 +54,11 @@ fn class(finding: &Finding) -> &str {
 }
 
 fn top_function(finding: &Finding) -> &str {
-    own_frames(&finding.stack).first().map_or("", |frame| bare_name(&frame.function))
+    own_names(finding).next().unwrap_or_default()
+}
+
+fn own_names(finding: &Finding) -> impl Iterator<Item = &str> {
+    own_frames(&finding.stack).into_iter().map(|frame| bare_name(&frame.function))
 }
 
 /// The frames in the project, innermost first, without the calls between a function's outermost and innermost one.

@@ -43,8 +43,14 @@ impl Worker<'_> {
             let Verdict { same, is_sure, others } = self.try_finding(old, build, &reproducer)?;
             let now = match same {
                 Some(new) => {
-                    let leaks = others.iter().chain([&new]).filter(|_| is_leak);
-                    lock(&campaign.findings).leaks.extend(leaks.map(|leak| leak.signature.clone()));
+                    let leaks: Vec<_> = others.into_iter().chain([new.clone()]).filter(|_| is_leak).collect();
+                    let mut added = self.leaks_beside_old_ones(&leaks, &reproducer.case.bytes);
+                    if added.contains(&new) {
+                        added.clear();
+                    }
+                    let explained = leaks.into_iter().filter(|leak| !added.contains(leak));
+                    lock(&campaign.findings).leaks.extend(explained.map(|leak| leak.signature));
+                    news.push((added, reproducer.clone()));
                     updated(old, new, is_sure)
                 }
                 None if may_have_changed && !(is_leak && campaign.has_no_leak_check()) => {

@@ -13,6 +13,15 @@ const EXCESSES: [&str; 6] = [
     "pvalloc-overflow",
     "rss-limit-exceeded",
 ];
+/// ThreadSanitizer names some faults in several words.
+const IN_WORDS: [(&str, &str); 6] = [
+    ("data race", "data-race"),
+    ("thread leak", "thread-leak"),
+    ("double lock", "double-lock"),
+    ("unlock of", "bad-unlock"),
+    ("destroy of", "locked-mutex-destroyed"),
+    ("use of an invalid mutex", "invalid-mutex"),
+];
 /// A stack in a report is cut after this many frames.
 const SHOWN_FRAMES: usize = 24;
 
@@ -27,7 +36,11 @@ pub fn summary(text: &str) -> Option<&str> {
     };
     let summary = text.lines().rev().find_map(after_tool)?;
     // A leak's summary starts with its size.
-    if summary.contains(" leaked in ") { Some(LEAK) } else { summary.split_whitespace().next() }
+    if summary.contains(" leaked in ") {
+        return Some(LEAK);
+    }
+    let in_words = IN_WORDS.iter().find(|(words, _)| summary.starts_with(words));
+    in_words.map(|&(_, name)| name).or_else(|| summary.split_whitespace().next())
 }
 
 pub fn is_excess_of_memory(summary: &str) -> bool {

@@ -40,6 +40,11 @@ pub fn folder_for(input: &Path) -> PathBuf {
     input.with_file_name(".earlier").join(input.file_name().unwrap_or_default())
 }
 
+/// Where [`write`] puts one of them.
+pub fn file_for(input: &Path, number: usize) -> PathBuf {
+    folder_for(input).join(format!("{number:06}"))
+}
+
 /// The files that run before the input at a path, in order.
 pub fn files(input: &Path) -> io::Result<Vec<PathBuf>> {
     let folder = folder_for(input);
@@ -65,7 +70,7 @@ pub fn write(input: &Path, earlier: &[Vec<u8>]) -> io::Result<()> {
     if !earlier.is_empty() {
         fs::create_dir_all(&folder)?;
     }
-    earlier.iter().enumerate().try_for_each(|(number, bytes)| fs::write(folder.join(format!("{number:06}")), bytes))
+    earlier.iter().enumerate().try_for_each(|(number, bytes)| fs::write(file_for(input, number), bytes))
 }
 
 #[cfg(test)]

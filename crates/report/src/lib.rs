@@ -27,4 +27,4 @@ pub use page::{FindingInput, Page};
 pub use sarif::sarif;
 pub use screen::{Looks, screen};
 pub use status::{details, finding_list, progress, summary, target};
-pub use triage::{TriageGroup, TriageReport};
+pub use triage::{DirectRun, TriageGroup, TriageReport};

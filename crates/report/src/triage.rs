@@ -8,7 +8,7 @@ use unmaze_store::{Finding, Severity, StackFrame};
 
 /// Inputs of up to this many bytes in all stand in the text, as commands that make them.
 const MOST_INLINE_BYTES: usize = 4096;
-const MOST_INLINE_INPUTS: usize = 16;
+const MOST_LISTED_INPUTS: usize = 100;
 const SHOWN_FRAMES: usize = 24;
 
 #[derive(Serialize)]
@@ -50,6 +50,22 @@ pub struct TriageGroup {
     pub inputs: Vec<String>,
     #[serde(skip)]
     pub reproducer: Reproducer,
+    #[serde(skip)]
+    pub direct: DirectRun,
+}
+
+/// How to see a fault with the program alone.
+#[derive(Default)]
+pub struct DirectRun {
+    /// The names for the earlier inputs and then for the input. None if they are too many to list.
+    pub files: Vec<String>,
+    /// The program, and arguments that name those.
+    pub words: Vec<String>,
+    pub reads_standard_input: bool,
+}
+
+impl DirectRun {
+    pub const MOST_EARLIER_INPUTS: usize = 16;
 }
 
 impl TriageGroup {
@@ -77,7 +93,25 @@ impl TriageGroup {
             count,
             inputs,
             reproducer,
+            direct: DirectRun::default(),
         }
+    }
+
+    /// Shell commands that make its files, and run the program on them.
+    fn script(&self) -> Option<String> {
+        let (Reproducer { earlier, case }, DirectRun { files, words, .. }) = (&self.reproducer, &self.direct);
+        let (name, line) = (files.last()?, |words: &[String]| invoked_command(words, &Default::default()));
+        let contents = earlier.iter().chain([&case.bytes]);
+        let making: String = if contents.clone().map(Vec::len).sum::<usize>() <= MOST_INLINE_BYTES {
+            contents.zip(files).map(|(bytes, name)| printf(bytes, name)).collect()
+        } else {
+            let paths = (0..earlier.len()).map(|number| earlier::file_for(self.input.as_ref(), number));
+            let paths = paths.map(|path| path.to_string_lossy().into_owned()).chain([self.input.clone()]);
+            paths.zip(files).map(|(path, name)| line(&["cp".into(), path, name.clone()]) + "\n").collect()
+        };
+        let redirection = if self.direct.reads_standard_input { format!(" < {name}") } else { String::new() };
+        // Words of its own stand in the line that follows.
+        Some(if case.invocation.is_plain() { making + &line(words) + &redirection } else { making })
     }
 }
 
@@ -117,7 +151,15 @@ impl TriageReport {
             let (severity, title) = (it.severity.name(), plain(&self.short(&it.title)));
             _ = writeln!(text, "| {} | {severity} | {} | {title} | {} |", it.id, it.kind, it.count);
         }
-        self.groups.iter().fold(text, |text, group| text + "\n" + &self.bug_report(group, 2))
+        text.extend(self.groups.iter().map(|group| format!("\n{}", self.bug_report(group, 2))));
+        for (heading, paths) in [("Inputs that did not fail", &self.passed), ("Unreadable inputs", &self.unreadable)] {
+            text.extend((!paths.is_empty()).then(|| format!("\n## {heading}\n\n")));
+            text.extend(paths.iter().take(MOST_LISTED_INPUTS).map(|path| format!("- {}\n", plain(path))));
+            if let more @ 1.. = paths.len().saturating_sub(MOST_LISTED_INPUTS) {
+                _ = writeln!(text, "- and {more} more, which triage.json lists");
+            }
+        }
+        text
     }
 
     /// All about one group, under a heading of this level.
@@ -126,6 +168,14 @@ impl TriageReport {
         let mut text = format!("{hashes} {}\n\n", plain(&self.short(&group.title)));
         _ = writeln!(text, "- Kind: {}, of {} severity", group.kind, group.severity.name());
         _ = writeln!(text, "- Id: {}, shown by {}", group.id, counted(group.count as u64, "input"));
+        let alike = self.groups.iter().filter(|other| other.title == group.title && other.id != group.id);
+        if let ids @ [_, ..] = &alike.map(|other| other.id.as_str()).collect::<Vec<_>>()[..] {
+            _ = writeln!(
+                text,
+                "- The same place fails under other callers, perhaps by the same bug: {}",
+                ids.join(", ")
+            );
+        }
         let (size, state) = (counted(group.bytes as u64, "byte"), if group.minimal { "minimised" } else { "made" });
         _ = writeln!(text, "- Input: {}, {size}, {state} from {}", plain(&group.input), plain(&group.original));
         if !earlier.is_empty() {
@@ -133,11 +183,8 @@ impl TriageReport {
             _ = writeln!(text, "- The same process must first run the {count} in {}", plain(&folder.to_string_lossy()));
         }
         _ = write!(text, "\n{hashes}# To reproduce\n\n{}", fenced("sh", &group.replay));
-        let bytes: usize = earlier.iter().map(Vec::len).sum::<usize>() + case.bytes.len();
-        if bytes <= MOST_INLINE_BYTES && earlier.len() <= MOST_INLINE_INPUTS {
-            let named = earlier.iter().zip(1..).map(|(bytes, number)| (bytes, format!("earlier-{number}")));
-            let lines = named.chain([(&case.bytes, "input".into())]).map(|(bytes, name)| printf(bytes, &name));
-            _ = write!(text, "\nWithout that file:\n\n{}", fenced("sh", &lines.collect::<String>()));
+        if let Some(script) = group.script() {
+            _ = write!(text, "\nWithout unmaze:\n\n{}", fenced("sh", &script));
         }
         if !case.invocation.is_plain() {
             _ = write!(text, "\nIt runs as:\n\n{}", fenced("sh", &invoked_command(&self.command, &case.invocation)));

@@ -36,6 +36,7 @@ pub(crate) fn options(
     let variables = [
         ("ASAN_OPTIONS", address, heap),
         ("MSAN_OPTIONS", format!("halt_on_error=1:{allocation}"), ""),
+        ("TSAN_OPTIONS", format!("halt_on_error=1:{allocation}"), ""),
         ("LSAN_OPTIONS", String::new(), heap),
         ("UBSAN_OPTIONS", "halt_on_error=1:report_error_type=1".into(), ""),
     ];

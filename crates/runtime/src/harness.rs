@@ -31,23 +31,28 @@ extern "C" fn __unmaze_run_driver(count: &mut c_int, arguments: &mut *mut *mut c
     }
     // SAFETY: these are `main`'s arguments.
     let words = (1..*count as usize).map(|index| unsafe { CStr::from_ptr(*arguments.add(index)) });
-    let mut paths = words.filter(|word| !word.to_bytes().starts_with(b"-")).peekable();
-    paths.peek().into_iter().for_each(|path| server::guest::read_from(path));
+    let paths = words.filter(|word| !word.to_bytes().starts_with(b"-"));
+    paths.clone().take(1).for_each(server::guest::read_from);
     sanitizers::unchecked(|| server::serve(Some(test_one)));
 
-    if paths.peek().is_none() {
+    let count = paths.clone().count();
+    if count == 0 {
         sys::report(format_args!(
             "This is a fuzzing harness. Give it files to run, or fuzz it: unmaze fuzz -o OUT -- PROGRAM"
         ));
         return 2;
     }
-    c_int::from(!sanitizers::unchecked(|| paths.all(|path| run_path(test_one, path))))
+    c_int::from(sanitizers::unchecked(|| paths.filter(|path| !run_path(test_one, path, count > 1)).count()) > 0)
 }
 
 /// Runs a file, or each file under a folder. Returns whether all could be read.
-fn run_path(test_one: TestOne, path: &CStr) -> bool {
+fn run_path(test_one: TestOne, path: &CStr, is_one_of_many: bool) -> bool {
     let folder = c!(libc::opendir(path.as_ptr()));
     if folder.is_null() {
+        // Otherwise nothing would tell which of them has crashed.
+        if is_one_of_many {
+            sys::report(format_args!("Running: {}", path.to_bytes().escape_ascii()));
+        }
         return run_file(test_one, path);
     }
     let mut all_read = true;
@@ -56,7 +61,7 @@ fn run_path(test_one: TestOne, path: &CStr) -> bool {
         if !name.starts_with(b".") {
             let mut inner = sys::Text::<{ libc::PATH_MAX as usize }>::new();
             [path.to_bytes(), b"/", name].iter().for_each(|part| inner.push(part));
-            all_read &= run_path(test_one, inner.as_c_str());
+            all_read &= run_path(test_one, inner.as_c_str(), true);
         }
     }
     c!(libc::closedir(folder));

@@ -9,8 +9,8 @@ use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
-use unmaze_runner::{RunnerError, Target};
-use unmaze_store::{Finding, FindingState};
+use unmaze_runner::{Limits, RunnerError, Target};
+use unmaze_store::Finding;
 
 const MAX_JOBS: i64 = 4096;
 
@@ -72,17 +72,12 @@ pub struct Idle {
 pub struct FailOn {
     /// The kinds of finding that give exit status 1 [default: all but timeout and slow]
     #[arg(long, value_name = "KIND,..", value_delimiter = ',', value_parser = Finding::KINDS)]
-    fail_on: Vec<String>,
+    pub fail_on: Vec<String>,
 }
 
 impl FailOn {
     pub fn counts(&self, finding: &Finding) -> bool {
-        if self.fail_on.is_empty() {
-            return finding.fails_campaign();
-        }
-        finding.state != FindingState::Fixed
-            && finding.evidence.excused.is_none()
-            && self.fail_on.contains(&finding.kind)
+        finding.fails_on(&self.fail_on)
     }
 }
 
@@ -126,9 +121,21 @@ pub struct ExecutionLimits {
     /// The time limit of one execution
     #[arg(long, value_name = "DURATION", value_parser = units::duration)]
     pub timeout: Option<Duration>,
-    /// The limit on one execution's resident memory
-    #[arg(long, value_name = "SIZE", value_parser = units::size, default_value = "2G")]
-    pub memory: u64,
+    /// The limit on one execution's resident memory [default: 2G]
+    #[arg(long, value_name = "SIZE", value_parser = units::size)]
+    pub memory: Option<u64>,
+}
+
+impl ExecutionLimits {
+    /// A flag wins over the `.options` file. That can only raise the command's own `timeout`.
+    pub fn of(&self, target: &Target, timeout: Duration) -> Limits {
+        let options = target.options();
+        Limits {
+            timeout: self.timeout.unwrap_or(timeout.max(options.timeout.unwrap_or_default())),
+            memory: self.memory.or(options.memory).unwrap_or(Limits::default().memory),
+            isolate: false,
+        }
+    }
 }
 
 #[derive(clap::Args, Clone, Debug)]

@@ -1,6 +1,6 @@
 //! The flags that decide whether a run fails a pull request.
 
-use crate::{Status, terminal::safe};
+use crate::{Status, flags::FailOn, terminal::safe};
 use std::path::PathBuf;
 use unmaze_campaign::excuses::{Excuses, Known};
 
@@ -30,8 +30,8 @@ pub struct Gate {
 }
 
 impl Gate {
-    pub fn excuses(&self) -> anyhow::Result<Excuses> {
-        Ok(Excuses { known: self.known.read()?, baseline: self.baseline.clone() })
+    pub fn excuses(&self, FailOn { fail_on }: &FailOn) -> anyhow::Result<Excuses> {
+        Ok(Excuses { known: self.known.read()?, baseline: self.baseline.clone(), failing_kinds: fail_on.clone() })
     }
 
     /// Names the campaigns that fall short. A finding may have ended them early, so its `status` stays.

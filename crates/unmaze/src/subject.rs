@@ -69,14 +69,13 @@ impl Subject {
         let (program, case) = (Program::open(target.program())?, read_input(&arguments.input)?);
         let stop = Stop::new(arguments.time.deadline());
         crate::signals::stop_on_signals(&stop)?;
-        let timeout = arguments.limits.timeout.unwrap_or(DEFAULT_TIMEOUT);
         let options = TraceOptions {
             features: switches.trace_features
                 | if arguments.techniques.is_on(merging, false) { TraceFeatures::MERGING } else { 0 },
             focus: arguments.focus.clone(),
             ..TraceOptions::default()
         };
-        let limits = Limits { timeout, memory: arguments.limits.memory, isolate: false };
+        let limits = arguments.limits.of(&target, DEFAULT_TIMEOUT);
         target.confine_for([&arguments.input]);
         let mut runner = Runner::start(&target, stop.clone())?;
         runner.invoke(&case.invocation);

@@ -30,6 +30,9 @@ const MAX_RECORD_BYTES: u64 = 4 << 20;
 const TICK_MILLIS: i32 = 5;
 const SHORT_PAUSE: Duration = Duration::from_micros(200);
 const MOST_SAMPLING_TIME: Duration = Duration::from_millis(500);
+/// How the dynamic loader gives up. Taken for the program's own ending, that would let every input pass.
+const LOADER_STATUS: i32 = 127;
+const LOADER_PHRASES: [&str; 2] = [": error while loading shared libraries: ", ": symbol lookup error: "];
 
 pub struct PlainRunner {
     target: Arc<Target>,
@@ -58,6 +61,11 @@ fn memory_file() -> io::Result<File> {
         // SAFETY: the descriptor is new, and ours alone.
         descriptor => Ok(unsafe { File::from_raw_fd(descriptor) }),
     }
+}
+
+fn loaders_complaint(output: &[u8]) -> Option<String> {
+    let text = String::from_utf8_lossy(output);
+    text.lines().next().filter(|line| LOADER_PHRASES.iter().any(|phrase| line.contains(phrase))).map(String::from)
 }
 
 impl PlainRunner {
@@ -173,6 +181,12 @@ impl Diagnose for PlainRunner {
         _ = process.records.rewind().and_then(|()| (&process.records).take(MAX_RECORD_BYTES).read_to_end(&mut records));
         let (samples, mut crashes): (Vec<_>, Vec<_>) =
             records::read(&records, &self.target).into_iter().partition(|record| record.signal == SAMPLE_SIGNAL);
+        if ending == Ok(LOADER_STATUS)
+            && let Some(line) = loaders_complaint(&process.captured)
+        {
+            let (program, how) = (self.target.program().into(), "could not be loaded".into());
+            return Err(RunnerError::EndedAtStart { program, how, output: line });
+        }
         let outcome = passed_limit.unwrap_or_else(|| match ending {
             Ok(status) => Outcome::Exited(status),
             Err(signal) => {

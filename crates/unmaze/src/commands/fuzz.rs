@@ -39,7 +39,7 @@ pub struct Arguments {
     /// Stop after about this many executions. With --jobs 1, the same --seed repeats the run
     #[arg(long, value_name = "N")]
     runs: Option<u64>,
-    /// Stop at the first new finding that is not a hang
+    /// Stop at the first new finding of a kind that --fail-on counts
     #[arg(long)]
     stop_on_crash: bool,
     /// Aim at a line or a function; may be repeated
@@ -172,7 +172,7 @@ fn configure(arguments: &Arguments, program: &Path, stop: Stop) -> anyhow::Resul
         seeds: with_companion(&with_companion(&arguments.seeds, &companions.seeds), &explored),
         dictionaries: with_companion(&arguments.dictionaries, &companions.dictionary),
         max_disk: arguments.max_disk,
-        excuses: arguments.gate.excuses()?,
+        excuses: arguments.gate.excuses(&arguments.fail_on)?,
         jobs: arguments.jobs.count(),
         seed: arguments.seed.value(),
         techniques: Technique::switchable().filter(|it| is_on(it.name(), it.is_on_by_default())).collect(),

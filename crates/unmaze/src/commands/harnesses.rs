@@ -68,7 +68,7 @@ impl Suite<'_> {
         Ok(named.into_iter().collect())
     }
 
-    /// A folder of seeds or of old programs may have an item for each harness, under its name.
+    /// A folder of seeds or of other builds may have an item for each harness, under its name.
     fn config_of(&self, name: &str, program: &Path, names: &[&str]) -> anyhow::Result<Config> {
         let mut config = (self.configure)(program)?;
         let own = |path: PathBuf| match names.iter().any(|name| path.join(name).is_dir()) {
@@ -80,7 +80,10 @@ impl Suite<'_> {
             ensure!(folder.is_dir(), "with --harnesses, --baseline names the folder of the old harnesses");
             config.excuses.baseline = Some(folder.join(name)).filter(|old| old.exists());
         }
-        Ok(Config { out: self.out.join(name), ..config })
+        ensure!(config.also.iter().all(|it| it.is_dir()), "with --harnesses, --also names a folder of other builds");
+        let (also, absent): (Vec<_>, Vec<_>) = config.also.iter().map(|it| it.join(name)).partition(|it| it.exists());
+        absent.iter().for_each(|path| warning!("--also has no {}", safe_lines(&path.to_string_lossy())));
+        Ok(Config { also, out: self.out.join(name), ..config })
     }
 
     pub fn run(&self) -> anyhow::Result<Results> {
@@ -109,7 +112,8 @@ impl Suite<'_> {
             }
             match turn {
                 Ok([before, after]) => {
-                    if configs[index].stop_on_crash && !failing(&after).is_subset(&failing(&before)) {
+                    let config = &configs[index];
+                    if config.stop_on_crash && !failing(&after, config).is_subset(&failing(&before, config)) {
                         self.stop.raise();
                     }
                     results.harnesses.insert(names[index].into(), after);
@@ -144,8 +148,8 @@ impl Suite<'_> {
     }
 }
 
-fn failing(status: &unmaze_store::Status) -> HashSet<&String> {
-    status.findings.iter().filter(|finding| finding.fails_campaign()).map(|finding| &finding.id).collect()
+fn failing<'a>(status: &'a unmaze_store::Status, config: &Config) -> HashSet<&'a String> {
+    status.findings.iter().filter(|it| it.fails_on(&config.excuses.failing_kinds)).map(|it| &it.id).collect()
 }
 
 impl Results {

@@ -52,12 +52,12 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
+    let target = arguments.target.target()?;
     // What a campaign takes for a hang, and nothing that it has admitted.
-    let timeout = arguments.limits.timeout.unwrap_or(2 * DEFAULT_TIMEOUT);
-    let limits = Limits { timeout, memory: arguments.limits.memory, isolate: arguments.isolate };
+    let limits = Limits { isolate: arguments.isolate, ..arguments.limits.of(&target, 2 * DEFAULT_TIMEOUT) };
     let stop = Stop::new(arguments.time.deadline());
     crate::signals::stop_on_signals(&stop)?;
-    let examiner = Examiner::new(arguments.target.target()?, limits, arguments.jobs.count(), stop)?;
+    let examiner = Examiner::new(target, limits, arguments.jobs.count(), stop)?;
     match &arguments.inputs[..] {
         [input] if input.is_file() => finding(&examiner, input, &arguments),
         _ => corpus(&examiner, &arguments),

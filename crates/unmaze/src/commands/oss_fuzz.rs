@@ -11,7 +11,9 @@ use unmaze_abi::link::FUZZING_MACRO;
 
 /// Old projects count on these being warnings, as they are in OSS-Fuzz.
 const LENIENCE: &str = "-Wno-error=implicit-function-declaration -Wno-error=implicit-int -Wno-error=int-conversion \
-                        -Wno-error=incompatible-pointer-types -Wno-error=incompatible-function-pointer-types";
+                        -Wno-error=incompatible-pointer-types -Wno-error=incompatible-function-pointer-types \
+                        -Wno-error=deprecated-declarations -Wno-error=vla-cxx-extension";
+const COVERAGE: &str = "-fsanitize=fuzzer-no-link";
 const UNDEFINED_CHECKS: &str = "array-bounds,bool,builtin,enum,function,integer-divide-by-zero,null,object-size,return,\
                                 returns-nonnull-attribute,shift,signed-integer-overflow,unreachable,vla-bound,vptr";
 
@@ -46,8 +48,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
         "undefined" => format!("-fsanitize={UNDEFINED_CHECKS} -fno-sanitize-recover={UNDEFINED_CHECKS}"),
         _ => String::new(),
     };
-    let flags =
-        format!("-O1 -fno-omit-frame-pointer {LENIENCE} -D{FUZZING_MACRO} {sanitizing} -fsanitize=fuzzer-no-link");
+    let flags = format!("-O1 -fno-omit-frame-pointer {LENIENCE} -D{FUZZING_MACRO} {sanitizing} {COVERAGE}");
     let library = if has_libcxx(&cxx) {
         "-stdlib=libc++"
     } else {
@@ -62,10 +63,16 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
         .env("CFLAGS", with_users("CFLAGS", flags));
     shell.env("OUT", &out).env("SRC", src).env("WORK", work.path()).env("SANITIZER", &arguments.sanitizer).envs([
         ("LIB_FUZZING_ENGINE", "-fsanitize=fuzzer"),
+        ("LIB_FUZZING_ENGINE_DEPRECATED", "-lFuzzingEngine"),
+        ("SANITIZER_FLAGS", &sanitizing),
+        ("COVERAGE_FLAGS", COVERAGE),
+        ("CXXFLAGS_EXTRA", library),
+        ("FUZZER_LDFLAGS", ""),
         ("FUZZING_ENGINE", "libfuzzer"),
         ("FUZZING_LANGUAGE", "c++"),
         ("ARCHITECTURE", "x86_64"),
     ]);
+    shell.env("CCC", &cxx);
     // Tools that the build makes and runs often leak.
     shell.env("ASAN_OPTIONS", format!("detect_leaks=0:{}", env::var("ASAN_OPTIONS").unwrap_or_default()));
     let status = shell.status().context("cannot run bash")?;

@@ -41,9 +41,9 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
+    let target = arguments.target.target()?;
     // An input that a campaign has admitted must not become a hang on a slower machine.
-    let timeout = arguments.limits.timeout.unwrap_or(10 * DEFAULT_TIMEOUT);
-    let limits = Limits { timeout, memory: arguments.limits.memory, isolate: true };
+    let limits = Limits { isolate: true, ..arguments.limits.of(&target, 10 * DEFAULT_TIMEOUT) };
     if arguments.gdb {
         let files = list_inputs(&arguments.inputs, Folders::Findings)?.found;
         ensure!(files.len() == 1, "--gdb takes one input, and there are {}; name a file", files.len());
@@ -96,7 +96,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     if let Some(replayer) = Replayer::new(&arguments.target, &paths, arguments.time.deadline())? {
         replayer.replay(&paths, limits, &stop, hear)?;
     } else {
-        Examiner::new(arguments.target.target()?, limits, arguments.jobs.count(), stop)?.replay(
+        Examiner::new(target, limits, arguments.jobs.count(), stop)?.replay(
             &paths,
             Depth::Full,
             hear,

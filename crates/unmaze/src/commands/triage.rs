@@ -10,10 +10,11 @@ use std::{
     path::{Path, PathBuf},
 };
 use unmaze_campaign::{DEFAULT_TIMEOUT, builds::NO_LEAK_CHECK};
-use unmaze_case::Case;
+use unmaze_case::{Case, Reproducer};
 use unmaze_minimize::{Examiner, Folders, Group, check_is_no_campaign, list_inputs, sort_into_groups, write_whole};
-use unmaze_report::{TriageGroup, TriageReport, counted, replay_command};
-use unmaze_runner::{Limits, Stop};
+use unmaze_program::Binary;
+use unmaze_report::{DirectRun, TriageGroup, TriageReport, counted, replay_command};
+use unmaze_runner::{Limits, Stop, Target};
 use unmaze_store::{Finding, Session};
 
 /// Group any fuzzer's crashes, rank the groups, and write a report and a small input for each
@@ -45,9 +46,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
-    let timeout = arguments.limits.timeout.unwrap_or(2 * DEFAULT_TIMEOUT);
-    let limits = Limits { timeout, memory: arguments.limits.memory, isolate: true };
     let (stop, target, out) = (Stop::new(arguments.time.deadline()), arguments.target.target()?, &arguments.out);
+    let limits = Limits { isolate: true, ..arguments.limits.of(&target, 2 * DEFAULT_TIMEOUT) };
     crate::signals::stop_on_signals(&stop)?;
     let examiner = Examiner::new(target.clone(), limits, arguments.jobs.count(), stop)?;
     let mut files = list_inputs(&arguments.inputs, Folders::Findings)?;
@@ -82,7 +82,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     let fails = triage.groups.iter().any(|group| arguments.fail_on.counts(&group.finding));
     let session = Session {
         command: arguments.target.words.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
-        timeout_millis: timeout.as_millis() as u64,
+        timeout_millis: limits.timeout.as_millis() as u64,
         memory_bytes: limits.memory,
         confined: target.is_confined(),
         ..Session::default()
@@ -91,7 +91,11 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
         format: TriageReport::FORMAT,
         version: TriageReport::VERSION,
         inputs: files.found.len() + files.unreadable.len(),
-        groups: triage.groups.into_iter().map(|group| write_input(group, out, &session)).collect::<Result<_, _>>()?,
+        groups: triage
+            .groups
+            .into_iter()
+            .map(|group| write_input(group, out, &session, &target))
+            .collect::<Result<_, _>>()?,
         passed: triage.passed.iter().map(|(path, _)| text_of(path)).collect(),
         unreadable: triage.unreadable.iter().chain(&files.unreadable).map(|(path, _)| text_of(path)).collect(),
         not_run: triage.not_run,
@@ -120,13 +124,28 @@ fn text_of(path: &Path) -> String {
     path.to_string_lossy().into_owned()
 }
 
-fn write_input(group: Group, out: &Path, session: &Session) -> anyhow::Result<TriageGroup> {
+fn write_input(group: Group, out: &Path, session: &Session, target: &Target) -> anyhow::Result<TriageGroup> {
     let path = out.join(&group.finding.id).join("input");
     unmaze_minimize::write_reproducer(&path, &group.reproducer)?;
     let finding = Finding { input: text_of(&path), ..group.finding };
     let (replay, inputs) = (replay_command(&finding, session), group.inputs.iter().map(|it| text_of(it)).collect());
     let (original, minimal) = (text_of(&group.original), group.is_minimal);
-    Ok(TriageGroup { original, minimal, ..TriageGroup::new(finding, group.reproducer, replay, inputs) })
+    let direct = direct_run(&group.reproducer, session, target);
+    Ok(TriageGroup { original, minimal, direct, ..TriageGroup::new(finding, group.reproducer, replay, inputs) })
+}
+
+fn direct_run(Reproducer { earlier, case }: &Reproducer, session: &Session, target: &Target) -> DirectRun {
+    if earlier.len() > DirectRun::MOST_EARLIER_INPUTS {
+        return DirectRun::default();
+    }
+    let earlier: Vec<PathBuf> = (1..=earlier.len()).map(|number| format!("earlier-{number}").into()).collect();
+    let (input, (is_harness, _)) = (target.input_name(), Binary::open(target.program()).driver_and_leak_sanitizer());
+    let arguments = target.arguments_alone(&earlier, input.as_ref(), &case.invocation, is_harness);
+    DirectRun {
+        files: earlier.iter().map(|path| text_of(path)).chain([input]).collect(),
+        words: session.command.iter().take(1).cloned().chain(arguments.iter().map(|it| text_of(it.as_ref()))).collect(),
+        reads_standard_input: !is_harness && !target.takes_path(),
+    }
 }
 
 fn write_reports(report: &TriageReport, out: &Path) -> anyhow::Result<()> {

@@ -119,3 +119,41 @@ fn gdb_stops_at_the_fault_in_every_way_of_giving_input() {
     }
     scratch.unmaze(&["replay", "--gdb", ".", "--", &plain]).expect_refusal(&["takes one input"]);
 }
+
+#[test]
+fn a_report_shows_the_fault_with_the_program_alone() {
+    let scratch = Scratch::default();
+    let (harness, plain) =
+        (scratch.build(&source(), &["-DHARNESS", "-fsanitize=fuzzer"]), scratch.build_plain(&source(), &["-g"]));
+    write_crashes(&scratch, "crashes", "A", 1);
+    scratch.write("crashes/harmless", "()");
+    for words in [&[harness.as_str()][..], &[&plain], &[&plain, "@@.txt"]] {
+        scratch.unmaze(&[&["triage", "crashes", "--"], words].concat()).expect_status(1);
+        let markdown = fs::read_to_string(scratch.path("unmaze-triage/triage.md")).unwrap();
+        let script = markdown.split_once("Without unmaze:\n\n```sh\n").unwrap().1.split_once("```").unwrap().0;
+        scratch.run("sh", &["-c", &format!("{script}test $? = 134")]).expect_status(0);
+        assert!(markdown.ends_with("did not fail\n\n- crashes/harmless\n"), "{markdown}");
+    }
+}
+
+#[test]
+fn a_plain_build_that_cannot_be_loaded_passes_no_input() {
+    let scratch = Scratch::default();
+    scratch.run("clang-22", &["-shared", "-xc", "/dev/null", "-o", "libgone.so"]).expect_status(0);
+    let plain = scratch.build_plain(&source(), &["-Wl,--no-as-needed", "-L.", "-lgone"]);
+    scratch.write("input", "A");
+    scratch.unmaze(&["replay", "input", "--", &plain]).expect_refusal(&["could not be loaded", "libgone.so"]);
+}
+
+#[test]
+fn groups_that_fail_at_one_place_name_one_another() {
+    let scratch = Scratch::default();
+    let code = "void fail(void) { __builtin_trap(); }\nvoid a(void) { fail(); }\nvoid b(void) { fail(); }
+        int getchar(void); int main(void) { getchar() == 'a' ? a() : b(); }";
+    scratch.write("two.c", code);
+    ["a", "b"].into_iter().for_each(|name| _ = scratch.write(&format!("crashes/{name}"), name));
+    let report = scratch.unmaze(&["triage", "--json", "crashes", "--", &scratch.build_plain("two.c", &["-g"])]).json();
+    let [first, second] = [0, 1].map(|index| report["groups"][index]["id"].as_str().unwrap());
+    let text = fs::read_to_string(scratch.path(&format!("unmaze-triage/{first}/report.md"))).unwrap();
+    assert!(text.contains(&format!("perhaps by the same bug: {second}\n")), "{text}");
+}

@@ -141,3 +141,12 @@ fn status_shows_stability_and_the_lines_that_vary() {
     let steady = Subject::new("paths", Way::Harness, &[]).fuzz("--runs 300").json();
     assert_eq!((&steady["stability"], steady["varying_lines"].as_array().unwrap().len()), (&1.0.into(), 0));
 }
+
+#[test]
+fn a_build_with_thread_sanitizer_adds_its_races() {
+    let subject = Subject::new("race", Way::File, &[]);
+    let checked = subject.scratch.build_plain(&program_source("campaign/race.c"), &["-g", "-fsanitize=thread"]);
+    subject.scratch.write("seed", "both");
+    let status = subject.fuzz(&format!("-i seed --runs 0 --also {checked}")).expect_status(1).json();
+    assert_eq!(findings(&status), ["open, sanitizer, data-race, count"]);
+}

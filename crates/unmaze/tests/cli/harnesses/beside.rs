@@ -76,3 +76,17 @@ fn a_hostile_archive_is_refused_and_writes_nothing() {
     fuzz(&scratch, "-o out --runs 0 -- ./h").expect_refusal(&["does not unpack to the size"]);
     assert!(scratch.files("out/unmaze/queue").is_empty());
 }
+
+#[test]
+fn the_limits_hold_outside_a_campaign_too() {
+    let scratch = Scratch::default();
+    let body = "static char *volatile block; memset(block = malloc(80 << 20), 1, 80 << 20); usleep(size * 100000);";
+    harness(&scratch, "h", body, &[]);
+    scratch.write("quick", "x");
+    scratch.write("h.options", "[libfuzzer]\nrss_limit_mb = 40\n");
+    assert!(unmaze(&scratch, "replay quick -- ./h").expect_status(1).stdout.contains("oom"));
+    unmaze(&scratch, "replay --memory 1G quick -- ./h").expect_status(0);
+    scratch.write("corpus/slow", [b'x'; 22]);
+    scratch.write("h.options", "[libfuzzer]\ntimeout = 60\n");
+    assert_eq!(unmaze(&scratch, "minimize --json -i corpus -o kept -- ./h").expect_status(0).json()["added"], 1);
+}

@@ -15,6 +15,8 @@ fn a_build_script_works_unchanged_with_libcxx() {
         $CXX $CXXFLAGS -std=c++17 -c provided.cc -o $WORK/provided.o
         $CXX $CXXFLAGS $WORK/provided.o -o $OUT/new_fuzzer $LIB_FUZZING_ENGINE $WORK/libparse.a
         $CXX $CXXFLAGS $WORK/provided.o -o $OUT/old_fuzzer -lFuzzingEngine $WORK/libparse.a
+        $CC $SANITIZER_FLAGS $COVERAGE_FLAGS $FUZZER_LDFLAGS -c $SRC/parse.c -o $WORK/again.o
+        test "$CCC $CXXFLAGS_EXTRA $LIB_FUZZING_ENGINE_DEPRECATED" = "$CXX -stdlib=libc++ -lFuzzingEngine"
         echo 'a name, and a number' > seed
         zip -qj $OUT/new_fuzzer_seed_corpus.zip seed"#;
     scratch.write("build.sh", script);
@@ -72,4 +74,18 @@ fn the_input_gets_the_extension_that_follows_the_placeholder() {
     fuzz(&scratch, "-o bare --runs 100 -- ./viewer @@").expect_refusal(&["never opens", "@@.png"]);
     fuzz(&scratch, "-o out --runs 5000 --stop-on-crash -- ./viewer @@.png").expect_status(1);
     unmaze(&scratch, "replay out/unmaze/crashes -- ./viewer @@.png").expect_status(1);
+    let debugged = unmaze(&scratch, "replay --gdb out/unmaze/crashes -- ./viewer @@.png");
+    assert!(debugged.stdout.contains("SIGABRT"), "{debugged}");
+}
+
+#[test]
+fn a_harness_alone_tells_which_of_many_files_it_is_at() {
+    let scratch = Scratch::default();
+    harness(&scratch, "h", "if (size == 3) abort();", &[]);
+    ["good", "bad"].into_iter().for_each(|name| _ = scratch.write(&format!("in/{name}"), name));
+    assert_eq!(scratch.run("./h", &["in/good"]).expect_status(0).stderr, "");
+    for files in [&["in"][..], &["absent", "in/bad", "in/good"]] {
+        let run = scratch.run("./h", files);
+        assert!(run.aborted() && run.stderr.ends_with("Running: in/bad\n"), "{run}");
+    }
 }

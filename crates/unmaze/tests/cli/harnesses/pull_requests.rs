@@ -83,3 +83,66 @@ fn harnesses_share_a_budget_and_one_that_is_broken_stops_no_other() {
     assert!(run.json()["harnesses"]["quiet"]["executions"].as_u64() >= Some(600), "{run}");
     fuzz(&scratch, "-o other --harnesses built").expect_refusal(&["needs a --time"]);
 }
+
+#[test]
+fn a_known_id_does_not_excuse_a_second_bug_in_its_function() {
+    let scratch = Scratch::default();
+    harness(&scratch, "h", OLD_BUG, &["-O0"]);
+    ["n", "o"].into_iter().for_each(|seed| _ = scratch.write(&format!("seeds/{seed}"), seed));
+    let id = fuzz(&scratch, "-i seeds -o old --runs 0 -- ./h").json()["findings"][0]["id"].as_str().unwrap().to_owned();
+    scratch.write("known", &id);
+    harness(&scratch, "h", &format!("{OLD_BUG}\n{}", OLD_BUG.replace("'o'", "'n'")), &["-O0"]);
+    for _ in ["new", "resumed"] {
+        let status = fuzz(&scratch, "-i seeds -o out --runs 0 --known known -- ./h").expect_status(1).json();
+        assert_eq!(excuses(&status), ["SIGABRT known", "SIGABRT null"]);
+    }
+    unmaze(&scratch, "status out --known known").expect_status(1);
+    scratch.write("known", format!("{id}\n{id}-2\n"));
+    fuzz(&scratch, "-i seeds -o both --runs 0 --known known -- ./h").expect_status(0);
+}
+
+#[test]
+fn an_old_leak_of_the_same_input_does_not_hide_a_new_one() {
+    let scratch = Scratch::default();
+    let losers = "#include <stdlib.h>\nvoid *volatile last; static void take(void) { last = malloc(9), last = 0; }
+        void a(void) { take(); } void m(void) { take(); } void z(void) { take(); }";
+    scratch.write("losers.c", losers);
+    scratch.write("seed", "x");
+    let build = |name, calls| {
+        let statements = format!("void a(void), m(void), z(void); {calls}");
+        harness(&scratch, name, &statements, &["-O0", "-fsanitize=leak", "losers.c"]);
+    };
+    build("old", "a(); m();");
+    build("new", "a(); m(); z();");
+    let resumed = "-i seed -o resumed --runs 0 --baseline ./old --";
+    assert_eq!(excuses(&fuzz(&scratch, &format!("{resumed} ./old")).expect_status(0).json()), ["leak baseline"]);
+    for line in [resumed, "-i seed -o fresh --runs 0 --baseline ./old --"] {
+        let status = fuzz(&scratch, &format!("{line} ./new")).expect_status(1).json();
+        let last = status["findings"].as_array().unwrap().last().unwrap();
+        assert!(last["excused"].is_null() && last["stack"].to_string().contains("\"z\""), "{status}");
+    }
+}
+
+#[test]
+fn only_a_kind_that_fails_the_run_stops_it() {
+    let scratch = Scratch::default();
+    harness(&scratch, "h", &format!("{OLD_BUG}\nwhile (size == 2 && data[0] == 'h') sink++;"), &[]);
+    ["o", "hh", "the last"].into_iter().for_each(|seed| _ = scratch.write(&format!("seeds/{seed}"), seed));
+    let flags = "--runs 500000 --timeout 100ms --stop-on-crash --fail-on timeout";
+    let status = fuzz(&scratch, &format!("-i seeds -o out {flags} -- ./h")).expect_status(1).json();
+    assert!(excuses(&status).len() == 2 && status["executions"].as_u64() < Some(100), "{status}");
+}
+
+#[test]
+fn each_harness_has_its_own_other_build() {
+    let scratch = Scratch::default();
+    scratch.write("checked/notes.txt", "");
+    scratch.write("built/seed", "o");
+    for (name, statements) in [("built/one", ""), ("built/two", ""), ("checked/one", OLD_BUG), ("checked/two", "")] {
+        harness(&scratch, name, statements, &[]);
+    }
+    let line = |also| format!("-i built/seed -o out --runs 60 --also {also} --harnesses built");
+    let results = fuzz(&scratch, &line("checked")).expect_status(1).json();
+    assert_eq!(["one", "two"].map(|name| excuses(&results["harnesses"][name]).len()), [1, 0]);
+    fuzz(&scratch, &line("checked/one")).expect_refusal(&["--also names a folder"]);
+}
