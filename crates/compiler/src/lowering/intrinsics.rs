@@ -45,7 +45,7 @@ impl Lowering<'_> {
         }
         let format = arguments.first().and_then(|first| Format::of(first.ty()).ok());
         let lowered = match (&words[..], format) {
-            (["x86", rest @ ..], _) => self.x86_intrinsic(call, rest),
+            (["x86", rest @ ..], _) => self.x86_intrinsic(call, rest).map(Ok),
             (["vector", "reduce", name, ..], _) => self.reduce(name, &arguments, format),
             (_, Some(format)) => self.float_intrinsic(call, &words, format),
             (_, None) => self.integer_intrinsic(call, &words, &arguments),
@@ -197,7 +197,7 @@ impl Lowering<'_> {
         self.code.binary(Or, kept, entering)
     }
 
-    fn saturate(&mut self, op: BinaryOp, is_signed: bool, a: Operand, b: Operand) -> Operand {
+    pub fn saturate(&mut self, op: BinaryOp, is_signed: bool, a: Operand, b: Operand) -> Operand {
         let width = self.code.width(a);
         let (wrapped, overflows) = (self.code.binary(op, a, b), self.code.overflows(op, is_signed, a, b));
         let limit = if is_signed {

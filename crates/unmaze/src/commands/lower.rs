@@ -23,7 +23,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
-    let stays_missing = |_: &str| !arguments.models;
+    let stays_missing = |name: &str| !arguments.models || unmaze_executor::is_builtin(name);
     let (module, _) =
         Subject::of(&arguments.paths, arguments.flags)?.load(&stays_missing, arguments.time.deadline())?;
     crate::terminal::write_output(format_args!("{module}"));

@@ -16,6 +16,11 @@ fn unsupported(text: &str) -> Vec<&str> {
     text.lines().filter(|line| line.split(' ').take(4).any(|word| word == "unsupported")).collect()
 }
 
+/// The folder that unmaze has made in the scratch folder's own cache.
+fn kit_of(scratch: &Scratch) -> std::path::PathBuf {
+    std::fs::read_dir(scratch.path("cache/unmaze")).unwrap().next().unwrap().unwrap().path()
+}
+
 fn operations<'a>(module: &'a Module, name: &str) -> impl Iterator<Item = &'a Op> {
     let function = module.function(module.find(name).unwrap()).unwrap();
     function.blocks.iter().flat_map(|block| &block.instructions).map(|instruction| &instruction.op)
@@ -35,6 +40,23 @@ fn every_kind_of_instruction_lowers_at_both_levels() {
                 unsupported(&text)
             );
         }
+    }
+}
+
+#[test]
+fn lowered_operations_compute_what_the_processor_does() {
+    let (scratch, source) = (Scratch::default(), program_source("lowering/operations.c"));
+    let has_extensions = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2");
+    let extensions: &[&str] = if has_extensions { &["-mavx2", "-mbmi", "-mbmi2"] } else { &[] };
+    for level in ["-O0", "-O2"] {
+        let flags = [extensions, &[level, "-lm"]].concat();
+        let digests = scratch.run(&scratch.build_plain(&source, &flags), &[]).expect_status(0).stdout;
+        let explore = |digests: &str| {
+            let flags = format!("{} {digests}", flags.join(" "));
+            scratch.unmaze(&["explore", "-j1", "-DCHECKED", "--cflags", &flags, &source])
+        };
+        explore(&digests).expect_status(0);
+        explore(&digests.replace("extended=", "extended=1^")).expect_status(1);
     }
 }
 
@@ -62,6 +84,21 @@ fn what_has_no_lowering_is_named_with_its_line() {
     let (_, text) = lower(&scratch, &["a.c"]);
     let [line] = unsupported(&text)[..] else { panic!("{text}") };
     assert!(line.contains("the inline assembly `rdtsc`") && line.ends_with("; 3"), "{line}");
+}
+
+#[test]
+fn only_the_models_that_a_program_needs_are_compiled_and_linked() {
+    let scratch = Scratch::default();
+    scratch.write("none.c", "#include <stdlib.h>\nint main() { free(malloc(1)); }");
+    let mut command = scratch.command(UNMAZE);
+    Finished::of(command.env("XDG_CACHE_HOME", scratch.path("cache")).args(["lower", "--models", "none.c"]))
+        .expect_status(0);
+    assert!(!kit_of(&scratch).join("models").exists());
+
+    scratch.write("one.c", "#include <string.h>\nint main(int count, char **words) { return strlen(*words); }");
+    let (module, _) = lower(&scratch, &["--models", "one.c"]);
+    assert_eq!(["main", "strlen"].map(|name| module.symbol(module.find(name).unwrap()).is_model), [false, true]);
+    assert_eq!(module.find("qsort"), None);
 }
 
 #[test]
@@ -104,7 +141,7 @@ fn a_binary_brings_its_libraries_and_survives_a_damaged_cache() {
     let again =
         || Finished::of(scratch.command(UNMAZE).env("XDG_CACHE_HOME", scratch.path("cache")).args(["lower", &program]));
     assert_eq!(again().stdout, text);
-    let kit = std::fs::read_dir(scratch.path("cache/unmaze")).unwrap().next().unwrap().unwrap().path();
+    let kit = kit_of(&scratch);
     let [stored] = &scratch.files(kit.join("lowered").to_str().unwrap())[..] else {
         panic!("not one file in the cache")
     };

@@ -1,5 +1,5 @@
 // Prints a digest of each group of operations on awkward values. `explore` must compute the same as the processor.
-#include <emmintrin.h>
+#include <immintrin.h>
 #include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -8,7 +8,7 @@
 #include <string.h>
 
 #define OPAQUE __attribute__((noinline))
-#define EACH(name, table) for (size_t at = 0, once; at < sizeof table / sizeof *table; at++) for (once = 1; once;) for (__auto_type name = table[at]; once; once = 0)
+#define EACH(index, table) for (size_t index = 0; index < sizeof table / sizeof *table; index++)
 
 static volatile uint64_t integers[] = {0, 1, 7, 64, 0x80, 0x7fffffff, 0x80000000, -1, 1ull << 63, 0x123456789abcdef0};
 static volatile double reals[] = {0, -0.0, 1e-310, 1e-40, -2.5, 3.5, 3e9, -3e9, 1e19, 1e300, INFINITY, -INFINITY, NAN};
@@ -44,7 +44,7 @@ OPAQUE static void integer(uint64_t x, uint64_t y) {
 
 OPAQUE static void real(double a, double b) {
   mix(a < b), mix(!(a <= b)), mix(a != b), mix(__builtin_islessgreater(a, b)), mix(__builtin_isunordered(a, b));
-  mix_real(a * b + 1), mix_real(-a), mix_real(__builtin_fabs(a)), mix_real(__builtin_copysign(a, b)), mix_real((float)a / (float)b);
+  mix_real(a * 2 + b), mix_real(-a), mix_real(__builtin_fabs(a)), mix_real(__builtin_copysign(a, b)), mix_real((float)a / (float)b);
   mix_real(__builtin_fmin(a, b) + 1), mix_real(__builtin_fmax(a, b) + 1), mix_real(__builtin_elementwise_minimum(a, b));
   mix_real(__builtin_floor(a)), mix_real(__builtin_round(a)), mix_real(__builtin_rint(a));
   if (a > -1 && a < 1.8e19) mix((uint64_t)a), mix((uint64_t)(float)a), mix((unsigned __int128)a);
@@ -71,6 +71,22 @@ OPAQUE static void vector(uint64_t x, uint64_t y) {
   mix(__builtin_reduce_add(bytes)), mix(__builtin_reduce_max(bytes)), mix_vector((__m128i)bytes);
 }
 
+#ifdef __AVX2__
+OPAQUE static void mix_wide(__m256i value) { mix(value[0]), mix(value[1]), mix(value[2]), mix(value[3]); }
+
+OPAQUE static void extension(uint64_t x, uint64_t y) {
+  __m256i a = _mm256_set_epi64x(x * 0x0101010101010181, y, ~x, 0x7f7f80807f7f8080), b = _mm256_set_epi64x(~y, x ^ 0x80ff7f00ff017f80, x, y * 0x0f0f);
+  mix_wide(_mm256_shuffle_epi8(a, b)), mix_wide(_mm256_maddubs_epi16(a, b)), mix_wide(_mm256_mulhrs_epi16(a, b));
+  mix_wide(_mm256_hsub_epi32(a, b)), mix_wide(_mm256_sign_epi8(a, b)), mix_wide(_mm256_blendv_epi8(a, b, a + b));
+  mix_wide(_mm256_permutevar8x32_epi32(a, b)), mix_wide(_mm256_packs_epi16(a, b)), mix_wide(_mm256_srav_epi32(a, b));
+  mix(_mm_testz_si128((__m128i){x, 1}, (__m128i){y, 2})), mix(_mm_testc_si128((__m128i){x, 3}, (__m128i){y, 2}));
+  mix_vector((__m128i)_mm_max_ss(_mm_set1_ps(x), _mm_min_ps(_mm_set1_ps(y), _mm_set1_ps(99))));
+  unsigned long long out;
+  mix(_addcarry_u64(x, x, y, &out)), mix(out), mix(_subborrow_u64(y, x, y, &out)), mix(out);
+  mix(_bzhi_u64(x, y)), mix(_bextr_u32(x, y, x)), mix(_pext_u64(x, y)), mix(_pdep_u32(x, y)), mix(_mm_crc32_u64(x, y)), mix(_mm_crc32_u8(x, y));
+}
+#endif
+
 OPAQUE static void assembly(uint64_t x, uint64_t y) {
   uint64_t sum[2] = {x, y}, *at = sum, low, high, mask;
   uint32_t word = x;
@@ -86,7 +102,7 @@ OPAQUE static void assembly(uint64_t x, uint64_t y) {
   mix(x), mix(mask), mix(is_less), mix(sum[0]), mix(y);
 }
 
-struct large { long words[3]; };
+struct large { uint64_t words[3]; };
 struct pair { double real; int whole; };
 
 OPAQUE static long changed(struct large own) { return own.words[1] += 5; }
@@ -125,14 +141,14 @@ even:
   sized[x % 3] = rounds, mix(sized[x % 3]), mix(sizeof sized);
 }
 
-#define GROUP(name, table)                  \
-  EACH(a, table) EACH(b, table) name(a, b); \
+#define GROUP(name, table)                                \
+  EACH(a, table) EACH(b, table) name(table[a], table[b]); \
   REPORT(name, digest), digest = 0;
 
 // The native build prints the definitions with which the explored one checks itself.
 #ifdef CHECKED
 #include <assert.h>
-#define REPORT(name, value) assert(value == DIGEST_##name)
+#define REPORT(name, value) assert(value == (DIGEST_##name))
 #else
 #define REPORT(name, value) printf("-DDIGEST_" #name "=%luu\n", value)
 #endif
@@ -141,6 +157,9 @@ int main(void) {
   GROUP(integer, integers)
   GROUP(real, reals)
   GROUP(vector, integers)
+#ifdef __AVX2__
+  GROUP(extension, integers)
+#endif
   GROUP(assembly, integers)
   GROUP(control, integers)
   GROUP(extended, reals)

@@ -1,33 +1,26 @@
-//! The SSE and AVX operations that clang keeps as intrinsics.
+//! The SSE and AVX operations on vectors that clang keeps as intrinsics.
 
-use super::{Leaves, Lowered, floats::Format, function::Lowering};
-use crate::llvm::Value;
+use crate::{
+    llvm::Value,
+    lowering::{Leaves, floats::Format, function::Lowering},
+};
 use unmaze_ir::{
     BinaryOp::{self, *},
-    Op, Operand, Order, UnaryOp, Width,
+    Operand, UnaryOp, Width,
 };
 
 /// AVX does most things to each half of a vector by itself.
 const HALF_WIDTH: Width = 128;
 
 impl Lowering<'_> {
-    /// `words` follow `llvm.x86` in its name. None if it is not known.
-    pub fn x86_intrinsic(&mut self, call: Value, words: &[&str]) -> Option<Lowered<Leaves>> {
-        let [family, words @ ..] = words else { return None };
-        if !["sse", "sse2", "ssse3", "sse41", "avx", "avx2"].contains(family) {
-            return None;
-        }
-        match words {
-            ["mfence"] => self.code.push(Op::Fence(Order::Sequential)),
-            ["pause" | "lfence" | "sfence" | "vzeroupper" | "clflush"] => {}
-            _ => return self.x86_computation(call, words).map(Ok),
-        }
-        Some(Ok(Vec::new()))
-    }
-
-    fn x86_computation(&mut self, call: Value, words: &[&str]) -> Option<Leaves> {
-        let (arguments, width) = (call.arguments(), *self.widths(call.ty()).ok()?.first()?);
-        let operands: Vec<_> = arguments.iter().map(|&each| self.leaves(each).ok()).collect::<Option<_>>()?;
+    /// `width` is that of the result's lanes.
+    pub(super) fn x86_lanes(
+        &mut self,
+        call: Value,
+        words: &[&str],
+        operands: &[Leaves],
+        width: Width,
+    ) -> Option<Leaves> {
         let (a, b) = (operands.first()?, operands.last()?);
         let pairs = a.iter().copied().zip(b.iter().copied());
         let per_half = usize::from(HALF_WIDTH / self.code.width(a[0]));
@@ -66,6 +59,53 @@ impl Lowering<'_> {
                 let products: Vec<_> = pairs.map(|(a, b)| self.widened(Mul, [(a, true), (b, true)], width)).collect();
                 products.chunks(2).map(|two| self.code.binary(Add, two[0], two[1])).collect()
             }
+            ["pmadd", "ub", "sw", ..] => {
+                let products: Vec<_> = pairs.map(|(a, b)| self.widened(Mul, [(a, false), (b, true)], width)).collect();
+                products.chunks(2).map(|two| self.saturate(Add, true, two[0], two[1])).collect()
+            }
+            ["pmul", "hr", "sw", ..] => pairs
+                .map(|(a, b)| {
+                    let product = self.widened(Mul, [(a, true), (b, true)], 2 * width);
+                    let rounded = self.code.with(Add, product, 1u32 << (width - 2));
+                    self.code.extract(rounded, width - 1, width)
+                })
+                .collect(),
+            [name @ ("phadd" | "phsub"), "w" | "d", ..] => {
+                let lanes =
+                    a.chunks(per_half).zip(b.chunks(per_half)).flat_map(|(a, b)| a.chunks(2).chain(b.chunks(2)));
+                lanes.map(|two| self.code.binary(if name == "phadd" { Add } else { Sub }, two[0], two[1])).collect()
+            }
+            ["psign", ..] => pairs
+                .map(|(a, b)| {
+                    let (zero, is_negative) = (self.code.zero(width), self.code.is_negative(b));
+                    let (negated, is_zero) = (self.code.binary(Sub, zero, a), self.code.binary(Eq, b, zero));
+                    let signed = self.code.select(is_negative, negated, a);
+                    self.code.select(is_zero, zero, signed)
+                })
+                .collect(),
+            ["pblendvb" | "blendv" | "blendvps" | "blendvpd", ..] => (pairs.zip(&operands[1]))
+                .map(|((clear, mask), &set)| {
+                    let is_set = self.code.is_negative(mask);
+                    self.code.select(is_set, set, clear)
+                })
+                .collect(),
+            ["permd" | "permps"] => b
+                .iter()
+                .map(|&index| {
+                    let index = self.code.extract(index, 0, 3);
+                    self.lane_at(a, index)
+                })
+                .collect(),
+            [name @ ("ptestz" | "ptestc"), ..] => {
+                let mut found = self.code.word(0);
+                for (a, b) in pairs {
+                    let a = if name == "ptestc" { self.code.with(Xor, a, u64::MAX) } else { a };
+                    let both = self.code.binary(And, a, b);
+                    found = self.code.binary(Or, found, both);
+                }
+                let is_none = self.code.with(Eq, found, 0u8);
+                vec![self.code.resize(is_none, false, width)]
+            }
             ["psad", "bw", ..] => {
                 let mut distance = |(a, b)| {
                     let [high, low] = ["umax", "umin"].map(|name| (self.extreme(name, a, b), false));
@@ -84,15 +124,17 @@ impl Lowering<'_> {
                     self.code.select(clears, zero, chosen)
                 })
                 .collect(),
-            [name @ ("min" | "max"), "ps" | "pd", ..] => pairs
-                .map(|(a, b)| {
-                    let takes_first =
-                        if name == "min" { self.code.binary(FloatLt, a, b) } else { self.code.binary(FloatLt, b, a) };
-                    self.code.select(takes_first, a, b)
-                })
-                .collect(),
+            [name @ ("min" | "max"), form, ..] => {
+                let mut lanes = a.clone();
+                for (lane, &b) in lanes.iter_mut().zip(b).take(if form.starts_with('s') { 1 } else { a.len() }) {
+                    let (low, high) = if name == "min" { (*lane, b) } else { (b, *lane) };
+                    let stays = self.code.binary(FloatLt, low, high);
+                    *lane = self.code.select(stays, *lane, b);
+                }
+                lanes
+            }
             [name] if name.starts_with("cvt") && ["2si", "2si64", "ps2dq"].iter().any(|end| name.ends_with(end)) => {
-                let (format, lanes) = (Format::of(arguments[0].ty()).ok()?, call.ty().members().max(1) as usize);
+                let (format, lanes) = (Format::of(call.operand(0).ty()).ok()?, call.ty().members().max(1) as usize);
                 let rounding = if name.starts_with("cvtt") { UnaryOp::FloatTrunc } else { UnaryOp::FloatRoundEven };
                 let convert = |&lane: &Operand| {
                     let whole = self.code.unary(rounding, lane, format.width());
@@ -111,7 +153,7 @@ impl Lowering<'_> {
     }
 
     /// A count of the lane's width or more shifts all its bits out.
-    fn shift_lane(&mut self, name: &str, lane: Operand, count: Operand) -> Operand {
+    pub(super) fn shift_lane(&mut self, name: &str, lane: Operand, count: Operand) -> Operand {
         let width = self.code.width(lane);
         let op = if name.starts_with("psll") {
             Shl
