@@ -17,7 +17,7 @@ use std::{
 };
 use tempfile::TempDir;
 use unmaze_program::Binary;
-use unmaze_runner::{Diagnose, Limits, PlainRunner, RunnerError, Scrutiny, Stop, Target};
+use unmaze_runner::{Diagnose, Diagnosis, Limits, PlainRunner, RunnerError, Scrutiny, Stop, Target};
 use unmaze_toolchain::symbolic;
 
 const HARNESS_MAIN: &str = include_str!("../native/main.c");
@@ -36,17 +36,20 @@ pub enum Check {
     Usual,
 }
 
+fn sanitizer_lists(flags: &[OsString]) -> impl Iterator<Item = &str> {
+    flags.iter().filter_map(|flag| flag.to_str()?.strip_prefix("-fsanitize="))
+}
+
 impl Check {
     fn flags(self, given: &[OsString]) -> Vec<String> {
         const ARITHMETIC: &str = "signed-integer-overflow,integer-divide-by-zero,shift-exponent,unreachable,return";
-        let lists = || given.iter().filter_map(|flag| flag.to_str()?.strip_prefix("-fsanitize="));
         let (dropped, added) = match self {
             Self::Nothing => ("all", "".into()),
             Self::Addresses => ("all", "address".into()),
             Self::Arithmetic => ("all", ARITHMETIC.into()),
             Self::Initialisation => ("all", "memory".into()),
             Self::Undefined => ("address,memory,thread", "undefined".into()),
-            Self::Usual if lists().any(|list| list.contains("memory") || list.contains("thread")) => {
+            Self::Usual if sanitizer_lists(given).any(|list| list.contains("memory") || list.contains("thread")) => {
                 ("fuzzer", "".into())
             }
             Self::Usual => ("fuzzer", format!("address,{ARITHMETIC}")),
@@ -71,23 +74,32 @@ impl Native {
     /// The name of the native tool that shows a fault of that kind on that test, if one does.
     pub fn confirm(&mut self, test: &Path, kind: &str, deadline: Option<Instant>) -> Option<String> {
         let (symptoms, decoded) = (Symptoms::of(kind)?, Ktest::decode(&fs::read(test).ok()?).ok()?);
-        if self.builds.get(&symptoms.check).is_some_and(Option::is_none) {
+        // The user's own checks object to more than ours do.
+        let has_own =
+            matches!(&self.subject, Subject::Sources { flags, .. } if sanitizer_lists(flags).next().is_some());
+        let own = (has_own && symptoms.check != Check::Undefined).then_some(Check::Undefined);
+        let mut checks = [symptoms.check].into_iter().chain(own);
+        checks.find_map(|check| symptoms.witness(&self.run(test, &decoded, check, deadline)?)).map(String::from)
+    }
+
+    /// It is confined where the kernel can do that.
+    fn run(&mut self, path: &Path, test: &Ktest, check: Check, deadline: Option<Instant>) -> Option<Diagnosis> {
+        if self.builds.get(&check).is_some_and(Option::is_none) {
             return None;
         }
-        let program = self.program(symptoms.check, deadline).ok()?;
+        let program = self.program(check, deadline).ok()?;
         let is_harness =
             matches!(self.subject, Subject::Binary(_)) && Binary::open(&program).driver_and_leak_sanitizer().0;
         let run = |is_confined| {
-            let target = Arc::new(decoded.target(test, &program, &[])?.confined_if(is_confined));
+            let target = Arc::new(test.target(path, &program, &[])?.confined_if(is_confined));
             let limits = Limits { timeout: RUN_LIMIT, isolate: true, ..Limits::default() };
             let mut runner = PlainRunner::new(&target, Stop::new(deadline), is_harness, false)?;
-            runner.diagnose_after(&[], decoded.input(), &limits, Scrutiny::Quick)
+            runner.diagnose_after(&[], test.input(), &limits, Scrutiny::Quick)
         };
-        let diagnosis = match run(true) {
-            Err(RunnerError::CannotConfine(_)) => run(false),
-            other => other,
-        };
-        symptoms.witness(&diagnosis.ok()?).map(String::from)
+        match run(true) {
+            Err(RunnerError::CannotConfine(_)) => run(false).ok(),
+            other => other.ok(),
+        }
     }
 
     /// The executable: a binary as it is, or a build of the sources with `check`.

@@ -49,7 +49,7 @@ impl Symptoms {
             "invalid-call" => of(Check::Nothing, &["SEGV", "ILL"], &[SIGSEGV, SIGBUS, SIGILL], &[]),
             "division-by-zero" => of(Check::Arithmetic, &["divide-by-zero", "FPE"], &[SIGFPE], &[]),
             "signed-overflow" => of(Check::Arithmetic, &["signed-integer-overflow", "FPE"], &[SIGFPE], &[]),
-            "over-wide-shift" => of(Check::Arithmetic, &["invalid-shift-exponent"], &[], &[]),
+            "over-wide-shift" => of(Check::Arithmetic, &["invalid-shift"], &[], &[]),
             "unreachable" => of(Check::Arithmetic, &["unreachable-call", "missing-return"], &[], &[]),
             "uninitialised-use" => of(Check::Initialisation, &["use-of-uninitialized-value"], &[], &[]),
             "undefined-behaviour" => of(Check::Undefined, &[""], &[SIGILL], &[]),

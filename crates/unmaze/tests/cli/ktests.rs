@@ -131,6 +131,10 @@ fn each_kind_of_bug_is_confirmed_by_its_tool_and_no_other_kind() {
         assert_eq!(native.confirm(&test(number), kind, None), None, "{kind}");
     }
 
+    assert_eq!(native.confirm(&test(21), "over-wide-shift", None), None);
+    let mut native = Subject::of(&[source.clone().into()], vec!["-fsanitize=shift".into()]).unwrap().native();
+    assert_eq!(native.confirm(&test(21), "over-wide-shift", None).as_deref(), Some(UNDEFINED));
+
     let binary = scratch.path(&scratch.build(&source, &["-Ddefined_nowhere=getchar"]));
     let mut native = Subject::of(&[binary], Vec::new()).unwrap().native();
     assert_eq!(native.confirm(&test(13), "division-by-zero", None).as_deref(), Some(PLAIN));

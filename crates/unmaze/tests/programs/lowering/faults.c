@@ -37,6 +37,7 @@ int main(int argc, char **argv) {
   case 18: return *(int *)(block + zero + 1);
   case 19: assert(!fopen(getenv("KTEST_FILE"), "a")); break;
   case 20: return defined_nowhere();
+  case 21: return (zero - 1) << 1;
   }
   free(block);
   return 0;
