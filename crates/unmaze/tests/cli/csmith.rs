@@ -21,7 +21,7 @@ const INPUT_BYTES: u64 = 1 << 14;
 /// Some programs never end, and one that is slow natively would take too long traced.
 const NATIVE_TIME_LIMIT: &str = "1";
 
-fn seeds() -> RangeInclusive<u64> {
+pub fn seeds() -> RangeInclusive<u64> {
     let Ok(range) = std::env::var("CSMITH_SEEDS") else { return DEFAULT_SEEDS };
     let (first, last) = range.split_once('-').unwrap_or((&range, &range));
     first.parse().expect("a first seed")..=last.parse().expect("a last seed")

@@ -1,8 +1,10 @@
 //! `unmaze explore`.
 
 mod checkpoints;
+mod csmith;
 mod entry;
 mod faults;
+mod models;
 mod paths;
 mod random;
 mod verdicts;
