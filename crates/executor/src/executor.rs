@@ -1,8 +1,14 @@
 //! The executor: what one worker needs to run states.
 
 use crate::{
-    Bug, Code, Coverage, Cut, EdgeId, End, Example, State, compute::SignedRanges, entry, memory::ObjectId,
-    merge::Joins, oracle::Oracle, state::Mode, value::Value,
+    Bug, Code, Coverage, Cut, EdgeId, End, Example, State,
+    compute::SignedRanges,
+    entry,
+    memory::ObjectId,
+    merge::Joins,
+    oracle::{Answered, Oracle},
+    state::Mode,
+    value::Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::{collections::BTreeMap, rc::Rc};
@@ -144,8 +150,8 @@ impl<'a> Executor<'a> {
         self.constants = functions.flat_map(|function| &function.constants).map(value).collect();
     }
 
-    /// Since the last call: the questions that one byte's values answered, and the solver's counters.
-    pub fn take_statistics(&mut self) -> (u64, Statistics) {
-        (std::mem::take(&mut self.oracle.answered_by_bytes), self.oracle.take_statistics())
+    /// Since the last call: the questions that needed no solver, and the solver's counters.
+    pub fn take_statistics(&mut self) -> (Answered, Statistics) {
+        (std::mem::take(&mut self.oracle.answered), self.oracle.take_statistics())
     }
 }

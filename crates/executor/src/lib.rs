@@ -36,6 +36,7 @@ pub use entry::shapes;
 pub use executor::{Executor, Options, Pause};
 pub use faults::KINDS;
 pub use inputs::{Example, INPUT_PATH, MAX_INPUT_BYTES};
+pub use oracle::Answered;
 pub use outcome::{Bug, Cut, End, Reason, StackFrame};
 pub use state::State;
 pub use story::{Story, Turn};

@@ -1,6 +1,6 @@
 //! A path's condition, an example that meets it, and what it leaves of each byte.
 
-use crate::{list::List, tree::Tree};
+use crate::{list::List, oracle::Rows, tree::Tree};
 use std::rc::Rc;
 use unmaze_solver::{ByteSet, Patch};
 use unmaze_term::{Support, Term, Var};
@@ -30,6 +30,8 @@ pub struct Path {
     pub vars: u32,
     /// Ascending ranges, with their ends, of the variables that may be bound by more than their allowed values.
     pub tied: Rc<Vec<(u32, u32)>>,
+    /// All solutions for some of those. They can be made again, and are not saved.
+    pub lists: Rc<[Rc<Rows>]>,
     /// Tells this example from all others of its executor. Zero is for one that has no name yet.
     pub example_id: u64,
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use unmaze_executor::{Bug, Cut, Example, Story};
+use unmaze_executor::{Answered, Bug, Cut, Example, Story};
 use unmaze_solver::Statistics;
 
 /// Further paths are counted, and not described.
@@ -19,8 +19,7 @@ pub struct Counters {
     pub merged: u64,
     /// States that went to disk for want of memory.
     pub spilled: u64,
-    /// Questions that the values of one byte answered.
-    pub byte_queries: u64,
+    pub answered: Answered,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,7 +82,9 @@ impl Counters {
         self.instructions += more.instructions;
         self.merged += more.merged;
         self.spilled += more.spilled;
-        self.byte_queries += more.byte_queries;
+        self.answered.by_bytes += more.answered.by_bytes;
+        self.answered.by_lists += more.answered.by_lists;
+        self.answered.by_elimination += more.answered.by_elimination;
     }
 }
 

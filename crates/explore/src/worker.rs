@@ -277,7 +277,7 @@ impl<'a> Worker<'a> {
         let counters = &mut self.report.counters;
         (counters.instructions, counters.merged) =
             (std::mem::take(&mut self.executor.steps), std::mem::take(&mut self.executor.merged));
-        (counters.byte_queries, self.report.solver) = self.executor.take_statistics();
+        (counters.answered, self.report.solver) = self.executor.take_statistics();
         self.report.sizes = std::mem::take(&mut self.executor.sizes);
         let kept = self.pool.all().map(|waiting| waiting.root.clone()).collect();
         let offered = offered.into_iter().map(|waiting| waiting.root).collect();

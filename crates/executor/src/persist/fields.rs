@@ -42,14 +42,14 @@ macro_rules! by_way_of {
 }
 
 macro_rules! structures {
-    ($($name:ident { $($field:ident),* $(; $skipped:ident)? })*) => {$(
+    ($($name:ident { $($field:ident),* $(; $($skipped:ident),*)? })*) => {$(
         impl Field for $name {
             fn write(&self, writer: &mut Writer) {
                 $(self.$field.write(writer);)*
             }
 
             fn read(reader: &mut Reader) -> Loaded<Self> {
-                Ok(Self { $($field: Field::read(reader)?,)* $($skipped: Default::default())? })
+                Ok(Self { $($field: Field::read(reader)?,)* $($($skipped: Default::default()),*)? })
             }
         }
     )*};
@@ -107,7 +107,7 @@ structures! {
     Contents { fill, pages, writes }
     Write { offset, value }
     Rich { bits, undefined, cause, object }
-    Path { conditions, groups, vars, tied; example_id }
+    Path { conditions, groups, vars, tied; lists, example_id }
     Group { values, allowed, pinned }
     Inputs { sources, objects, choices, buffer }
     Source { role, name, first, size }

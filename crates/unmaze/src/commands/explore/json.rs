@@ -25,7 +25,7 @@ pub fn describe(outcome: &Outcome, settings: &Settings, context: &Context) -> Va
         "counters": {
             "faulted_paths": counters.faulted, "excluded_paths": counters.excluded, "cut_paths": counters.cut,
             "instructions": counters.instructions, "merged_states": counters.merged, "spilled_states": counters.spilled,
-            "byte_queries": counters.byte_queries,
+            "answered": counters.answered,
         },
         "solver": unmaze_campaign::solver_figures(&outcome.solver),
     });

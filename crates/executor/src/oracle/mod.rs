@@ -1,14 +1,29 @@
-//! Answers questions about a path: from the allowed values of one byte if it can, and else with the solver.
+//! Answers questions about a path: from the allowed values of one byte, or a list of all solutions, if it can, and else with the solver.
+
+mod bounds;
+mod elimination;
+mod lanes;
+mod linear;
+mod rows;
+#[cfg(test)]
+mod tests;
+
+pub use rows::Rows;
 
 use crate::path::Path;
+use rows::Lister;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::time::Duration;
 use unmaze_solver::{Budget, ByteSet, Config, Patch, Solver, Stage, Statistics, Verdict};
 use unmaze_term::{BinaryOp, Copier, Node, Term, Terms, UnaryOp, Var, Walker};
 
-/// A condition on one byte with more operands than this is left to the solver.
-const MAX_TABULATED_OPERANDS: usize = 1 << 10;
+/// In evaluations of a term: for the values of one byte, for a list that the path has, and for a new list.
+const BYTE_WORK: u64 = 1 << 17;
+const LIST_WORK: u64 = 1 << 19;
+const NEW_LIST_WORK: u64 = 1 << 24;
+/// The work of the solver's stages at its first look.
+const GLANCE_WORK: u64 = 1_500;
 /// The solver evaluates its whole arena for each new example, so that may hold only this many terms beyond twice its need.
 const SPARE_TERMS: usize = 1 << 9;
 /// The most alternatives of a goal that are tried one by one, before an SMT solver gets the whole.
@@ -38,8 +53,18 @@ pub struct Oracle {
     /// For a condition on one byte, the values that meet it.
     truths: FxHashMap<Term, Option<ByteSet>>,
     walker: Walker,
-    /// The questions that one byte's values answered.
-    pub answered_by_bytes: u64,
+    /// The conditions that the solver has, in its arena.
+    conditions: Vec<Term>,
+    lister: Lister,
+    pub answered: Answered,
+}
+
+/// The questions that needed no solver, by what answered them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Answered {
+    pub by_bytes: u64,
+    pub by_lists: u64,
+    pub by_elimination: u64,
 }
 
 /// The value of a term that is small as a tree, by its [weight](Terms::weight).
@@ -84,7 +109,9 @@ impl Oracle {
             examples: 0,
             truths: FxHashMap::default(),
             walker: Walker::default(),
-            answered_by_bytes: 0,
+            conditions: Vec::new(),
+            lister: Lister::default(),
+            answered: Answered::default(),
         }
     }
 
@@ -93,6 +120,7 @@ impl Oracle {
         self.own.clear();
         self.copier.reset();
         self.truths.clear();
+        self.lister = Lister::default();
         self.known = (0, 0);
     }
 
@@ -104,8 +132,12 @@ impl Oracle {
     #[inline]
     pub fn on_one_byte(&mut self, terms: &Terms, condition: Term) -> Option<(Var, ByteSet)> {
         let var = terms.support(condition).single()?;
-        let walker = &mut self.walker;
-        Some((var, (*self.truths.entry(condition).or_insert_with(|| tabulate(terms, walker, condition)))?))
+        let tabulate = || {
+            let matches =
+                self.lister.lanes.matches(terms, condition, (256, |_| |row| row as u8), &mut { BYTE_WORK })?;
+            Some(ByteSet::from_fn(|byte| matches[usize::from(byte)]))
+        };
+        Some((var, (*self.truths.entry(condition).or_insert_with(tabulate))?))
     }
 
     /// Adds to a path a condition that its example meets.
@@ -149,26 +181,54 @@ impl Oracle {
     /// Looks for inputs that take the path and meet `goal`, with at most about `time` of SMT.
     pub fn solve(&mut self, terms: &Terms, path: &mut Path, goal: Term, time: Duration) -> Solution {
         if let Some(solution) = self.solve_by_bytes(terms, path, goal) {
-            self.answered_by_bytes += 1;
+            self.answered.by_bytes += 1;
+            return solution;
+        } else if let Some(solution) = self.lister.solve(terms, path, goal, false, LIST_WORK) {
+            self.answered.by_lists += 1;
             return solution;
         }
-        let goal = self.present(terms, path, goal);
-        let scale = (time.as_millis() / TIME_PER_WORK.as_millis()).max(1) as u64;
-        let cheap = Budget::CHEAP.exact_only().with_work(Budget::CHEAP.work * scale);
-        let mut open = Term::FALSE;
-        match alternatives(&mut self.own, goal).as_slice() {
-            [_] => open = goal,
-            alternatives => {
-                for &alternative in alternatives {
-                    match self.ask(alternative, cheap) {
-                        Solution::Impossible => {}
-                        Solution::Unknown => open = self.own.or(open, alternative),
-                        found => return found,
-                    }
-                }
+        let (copy, mut open) = (self.present(terms, path, goal), Vec::new());
+        for alternative in alternatives(&mut self.own, copy) {
+            match self.ask(alternative, Budget::CHEAP.exact_only().with_work(GLANCE_WORK)) {
+                Solution::Impossible => {}
+                Solution::Unknown => open.push(alternative),
+                found => return found,
             }
         }
-        self.ask(open, cheap.with_smt(time))
+        let scale = (time.as_millis() / TIME_PER_WORK.as_millis()).clamp(1, 1 << 8) as u64;
+        if let Some(solution) =
+            (!open.is_empty()).then(|| self.lister.solve(terms, path, goal, true, NEW_LIST_WORK * scale)).flatten()
+        {
+            self.answered.by_lists += 1;
+            return solution;
+        }
+        let (cheap, mut rest) = (Budget::CHEAP.exact_only().with_work(Budget::CHEAP.work * scale), Term::FALSE);
+        for alternative in open {
+            match self.eliminate(alternative, cheap) {
+                Solution::Impossible => {}
+                Solution::Unknown => rest = self.own.or(rest, alternative),
+                found => return found,
+            }
+        }
+        self.ask(rest, cheap.with_smt(time))
+    }
+
+    /// The solver checks and completes what elimination proposes.
+    fn eliminate(&mut self, goal: Term, budget: Budget) -> Solution {
+        let solution = match linear::examine(&self.own, self.solver.values(&self.own), &self.conditions, goal) {
+            linear::Finding::Nothing => return Solution::Unknown,
+            linear::Finding::Refuted => Solution::Impossible,
+            linear::Finding::Proposal(values) => {
+                let pinned = values.into_iter().fold(goal, |all, (term, value)| {
+                    let has_it = self.own.binary_constant(BinaryOp::Eq, term, value);
+                    self.own.and(all, has_it)
+                });
+                let found @ Solution::Found(_) = self.ask(pinned, budget) else { return Solution::Unknown };
+                found
+            }
+        };
+        self.answered.by_elimination += 1;
+        solution
     }
 
     fn solve_by_bytes(&mut self, terms: &Terms, path: &Path, goal: Term) -> Option<Solution> {
@@ -205,11 +265,13 @@ impl Oracle {
                 self.copier.reset();
             }
             self.examples += 1;
+            self.conditions.clear();
             (path.example_id, self.known) = (self.examples, (self.examples, 0));
             self.solver.begin(&path.example());
         }
         for &condition in path.conditions.since(self.known.1) {
             let copy = self.copy(terms, condition);
+            self.conditions.push(copy);
             let holds = self.solver.assume(&self.own, copy);
             debug_assert!(holds, "a path's example meets its conditions");
         }
@@ -224,19 +286,6 @@ impl Oracle {
     fn copy(&mut self, terms: &Terms, term: Term) -> Term {
         self.copier.copy(terms, term, &mut self.own, usize::MAX, Terms::var).expect("a copy with no limit succeeds")
     }
-}
-
-/// The values of its one byte that make `condition` true, unless it is too large or too wide.
-fn tabulate(terms: &Terms, walker: &mut Walker, condition: Term) -> Option<ByteSet> {
-    let order = walker.post_order_within(terms, &[condition], MAX_TABULATED_OPERANDS, |_| true)?;
-    let mut rows: FxHashMap<Term, Box<[u64; 256]>> = FxHashMap::default();
-    for &term in order {
-        terms.is_narrow(term).then_some(())?;
-        let row = std::array::from_fn(|byte| terms.step(term, |_| byte as u8, |operand| rows[&operand][byte]));
-        rows.insert(term, Box::new(row));
-    }
-    let row = &rows[&condition];
-    Some(ByteSet::from_fn(|byte| row[usize::from(byte)] == 1))
 }
 
 /// Conditions of which `goal` says that at least one holds.
