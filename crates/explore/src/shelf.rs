@@ -88,7 +88,7 @@ impl Shelf {
 
     fn read(&self, into: &mut [u8], at: u64) -> Option<()> {
         match at.checked_sub(self.written) {
-            Some(at) => Some(into.copy_from_slice(self.unwritten.get(at as usize..)?.get(..into.len())?)),
+            Some(at) => self.unwritten.get(at as usize..)?.read_exact(into).ok(),
             None => self.file.as_ref()?.read_exact_at(into, at).ok(),
         }
     }

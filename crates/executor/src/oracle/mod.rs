@@ -18,7 +18,7 @@ use std::time::Duration;
 use unmaze_solver::{Budget, ByteSet, Config, Patch, Solver, Stage, Statistics, Verdict};
 use unmaze_term::{BinaryOp, Copier, Node, Term, Terms, UnaryOp, Var, Walker};
 
-/// In evaluations of a term: for the values of one byte, for a list that the path has, and for a new list.
+/// In evaluations of a term: for the values of one byte, for a list that is cheap, and for one that saves SMT.
 const BYTE_WORK: u64 = 1 << 17;
 const LIST_WORK: u64 = 1 << 19;
 const NEW_LIST_WORK: u64 = 1 << 24;
@@ -183,8 +183,7 @@ impl Oracle {
         if let Some(solution) = self.solve_by_bytes(terms, path, goal) {
             self.answered.by_bytes += 1;
             return solution;
-        } else if let Some(solution) = self.lister.solve(terms, path, goal, false, LIST_WORK) {
-            self.answered.by_lists += 1;
+        } else if let Some(solution) = self.list(terms, path, goal, false, LIST_WORK) {
             return solution;
         }
         let (copy, mut open) = (self.present(terms, path, goal), Vec::new());
@@ -196,10 +195,9 @@ impl Oracle {
             }
         }
         let scale = (time.as_millis() / TIME_PER_WORK.as_millis()).clamp(1, 1 << 8) as u64;
-        if let Some(solution) =
-            (!open.is_empty()).then(|| self.lister.solve(terms, path, goal, true, NEW_LIST_WORK * scale)).flatten()
-        {
-            self.answered.by_lists += 1;
+        if open.is_empty() {
+            return Solution::Impossible;
+        } else if let Some(solution) = self.list(terms, path, goal, true, LIST_WORK / 4) {
             return solution;
         }
         let (cheap, mut rest) = (Budget::CHEAP.exact_only().with_work(Budget::CHEAP.work * scale), Term::FALSE);
@@ -210,7 +208,12 @@ impl Oracle {
                 found => return found,
             }
         }
-        self.ask(rest, cheap.with_smt(time))
+        let listed = (rest != Term::FALSE).then(|| self.list(terms, path, goal, true, NEW_LIST_WORK * scale)).flatten();
+        listed.unwrap_or_else(|| self.ask(rest, cheap.with_smt(time)))
+    }
+
+    fn list(&mut self, terms: &Terms, path: &mut Path, goal: Term, may_start: bool, work: u64) -> Option<Solution> {
+        self.lister.solve(terms, path, goal, may_start, work).inspect(|_| self.answered.by_lists += 1)
     }
 
     /// The solver checks and completes what elimination proposes.

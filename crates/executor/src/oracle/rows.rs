@@ -18,6 +18,8 @@ const MAX_VARS: usize = 64;
 const MAX_ROWS: usize = 1 << 20;
 /// A longer path is not searched for the conditions of a new list.
 const MAX_CONDITIONS: usize = 1 << 11;
+/// A list is not tried unless it would be cheap enough with one combination in this many left by the conditions.
+const HOPED_THINNING: u64 = 1 << 8;
 /// A path keeps its latest few lists.
 const MAX_LISTS: usize = 4;
 
@@ -126,7 +128,20 @@ impl Lister {
             Some(index) => path.lists[index].clone(),
             None => may_start.then(|| Rc::new(Rows { vars: Vec::new(), cells: Vec::new(), count: 1, seen: 0 }))?,
         };
-        let (conditions, words) = self.missing(terms, path, &rows, &wanted)?;
+        let (conditions, new_vars) = self.missing(terms, path, &rows, &wanted)?;
+        let words = if new_vars.is_empty() { Vec::new() } else { words(terms, &conditions) };
+        let values = |var: &Var| match words.iter().find(|(word, _)| word.contains(var)) {
+            Some((word, range)) => {
+                if word[0] == *var {
+                    (range.1 - range.0 + 1) as u64
+                } else {
+                    1
+                }
+            }
+            None => path.allowed(*var).len().into(),
+        };
+        let combinations = new_vars.iter().map(values).fold(rows.count as u64, u64::saturating_mul);
+        (combinations / HOPED_THINNING <= work).then_some(())?;
         for condition in conditions {
             let vars = self.vars_of(terms, condition);
             if !vars.iter().all(|var| rows.vars.contains(var)) {
@@ -146,8 +161,8 @@ impl Lister {
         }))
     }
 
-    /// The conditions that `rows` must still meet to answer for `wanted`, in order, and the numbers among their new variables.
-    fn missing(&mut self, terms: &Terms, path: &Path, rows: &Rows, wanted: &[Var]) -> Option<(Vec<Term>, Vec<Word>)> {
+    /// The conditions that `rows` must still meet to answer for `wanted`, in order, and the variables that those add.
+    fn missing(&mut self, terms: &Terms, path: &Path, rows: &Rows, wanted: &[Var]) -> Option<(Vec<Term>, Vec<Var>)> {
         let (mut vars, mut chosen) = (rows.vars.clone(), Vec::new());
         let add = |vars: &mut Vec<Var>, more: &[Var]| {
             more.iter().take(MAX_VARS + 1).for_each(|var| vars.extend((!vars.contains(var)).then_some(*var)));
@@ -172,8 +187,7 @@ impl Lister {
                 }
             }
             if vars.len() == count {
-                let words = if count > rows.vars.len() { words(terms, &chosen) } else { Vec::new() };
-                return Some((chosen, words));
+                return Some((chosen, vars.split_off(rows.vars.len())));
             }
         }
     }

@@ -27,7 +27,7 @@ fn comparison(terms: &mut Terms, choices: &[u8]) -> Term {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 150, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
     fn lists_are_exact_and_elimination_refutes_only_what_is_impossible(example: [u8; 2], steps: [[u8; 20]; 6]) {

@@ -1,6 +1,6 @@
 //! The set of paths is the source's, however it is searched.
 
-use super::{conditions, explore, list, source};
+use super::{conditions, explore, explore_text, list, source};
 use crate::support::Scratch;
 
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/three-paths/three_paths.c");
@@ -30,6 +30,20 @@ fn every_search_and_any_number_of_jobs_give_the_same_paths() {
         assert!(paths(&["--search", search]) == expected, "{search}");
     }
     assert!(paths(&["--jobs", "3"]) == expected);
+}
+
+#[test]
+fn few_solutions_and_linear_sums_need_no_smt_solver() {
+    let divisors = "int main(void) { int x = klee_range(1, 40, \"x\"), y = klee_range(1, 40, \"y\"), a = x, b = y;
+        while (b) { int rest = a % b; a = b; b = rest; } assert(x % a == 0 && y % a == 0); }";
+    let overlaps =
+        "int main(void) { int ends[4]; for (int at = 0; at < 4; at++) ends[at] = klee_range(0, 1000000, \"end\");
+        int low = ends[0] > ends[1] ? ends[0] : ends[1], high = ends[2] < ends[3] ? ends[2] : ends[3];
+        if (low < high) assert(high - low + ends[0] + 1 <= ends[2] + ends[3] - ends[1]); }";
+    for (text, method) in [(divisors, "by_lists"), (overlaps, "by_elimination")] {
+        let answer = explore_text(&Scratch::default(), text, &["--without", "smt,abstraction"]);
+        assert!(answer["verdict"] == "safe" && answer["counters"]["answered"][method] != 0, "{answer}");
+    }
 }
 
 #[test]
