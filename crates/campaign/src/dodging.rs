@@ -6,13 +6,14 @@
 use crate::{
     Technique,
     campaign::lock,
-    corpus::{Entry, Origin},
+    corpus::{Entry, Observation, Origin},
     error::Halt,
     registry::RawStack,
     running::{Notable, Results},
     solutions::Proposal,
     worker::Worker,
 };
+use rustc_hash::FxHashSet;
 use std::{
     sync::{
         Arc,
@@ -20,8 +21,9 @@ use std::{
     },
     time::Duration,
 };
+use unmaze_abi::control::Hit;
 use unmaze_concolic::Goal;
-use unmaze_runner::{Batch, Executions, Outcome, Report};
+use unmaze_runner::{Batch, Crash, Executions, Outcome, Report};
 
 /// Rates are of about this many of the latest runs.
 const WINDOW: f64 = 4096.0;
@@ -30,6 +32,8 @@ const LEAST_PART: f64 = 0.01;
 const LEAST_CRASHES: f64 = 24.0;
 /// Real batches keep this part of the time, since only they show a crash that needs earlier inputs.
 const REAL_SHARE: f64 = 0.2;
+/// It shrinks by this part of the rate of crashes, since a process then lives for few inputs anyway.
+const REAL_SHARE_PER_RATE: f64 = 0.18;
 /// What an input that was dodged earns, and what a failure costs that only a spoilt process has. A program that cannot
 /// go on after its crash, say for a lock that it holds, runs out of credit.
 const SPOILT_COST: i64 = 16;
@@ -71,6 +75,15 @@ pub(crate) struct Dodging {
     /// The time of real batches and of the others, while crashes are frequent.
     spent: [Duration; 2],
     credit: i64,
+    /// The edges that no entry takes, and that a dodged crash has.
+    fatal_edges: FxHashSet<u32>,
+    /// The latest real crash that belongs to an open finding.
+    pub usual: Option<Outcome>,
+}
+
+/// The runtime gives no stack to a crash at a place where its batch has had one.
+fn is_repeat(crash: &Crash) -> bool {
+    crash.frames.is_empty() && crash.report.0.is_empty()
 }
 
 impl Dodging {
@@ -104,7 +117,8 @@ impl Worker<'_> {
     /// Whether the next batch of candidates should run in such a process.
     pub fn should_dodge(&self) -> bool {
         let [real, dodged] = self.dodging.spent;
-        self.may_dodge() && real >= (real + dodged).mul_f64(REAL_SHARE) && self.campaign.loading.is_done()
+        let share = REAL_SHARE - REAL_SHARE_PER_RATE * self.dodging.crash_rate().min(1.0);
+        self.may_dodge() && real >= (real + dodged).mul_f64(share) && self.campaign.loading.is_done()
     }
 
     pub fn run_dodging(&mut self, batch: &Batch, timeout: Duration, time: Duration) -> Result<Executions, Halt> {
@@ -114,17 +128,65 @@ impl Worker<'_> {
         Ok(executions)
     }
 
+    /// As [`Self::observe`], for candidates. While crashes are frequent, only those with news run for real.
+    pub fn observe_candidates(
+        &mut self,
+        inputs: &[impl AsRef<[u8]>],
+        timeout: Duration,
+    ) -> Result<Vec<Result<Observation, Outcome>>, Halt> {
+        let (limits, time) = (self.campaign.limits(timeout), timeout * 4);
+        let Some(usual) = self.should_dodge().then(|| self.dodging.usual.clone()).flatten() else {
+            return self.observe(inputs, &limits, time);
+        };
+        let (batch, time) = (self.fill_batch(inputs), self.batch_time(time));
+        let executions = self.lenient_runner()?.run(&batch, Report::AllHits, &limits, time)?;
+        self.batch = batch;
+        self.count_executions(executions.len());
+        self.tally.part(Technique::Dodge.name()).add("runs", executions.len());
+        let mut observations = Vec::new();
+        for (input, run) in inputs.iter().zip(executions.iter()) {
+            match self.observation_of(run) {
+                Err(outcome) if self.is_known_crash(&outcome, run.hits) => observations.push(Err(usual.clone())),
+                Err(Outcome::Crashed(_)) => observations.extend(self.observe(&[input], &limits, time)?),
+                Err(outcome @ (Outcome::TimedOut | Outcome::OutOfMemory)) => {
+                    // A suspect is confirmed by real runs.
+                    self.dodging.credit -= SPOILT_COST;
+                    observations.push(Err(outcome));
+                }
+                Ok(run) if run.hits.iter().any(|&hit| self.campaign.coverage.is_news(hit)) => {
+                    observations.extend(self.observe(&[input], &limits, time)?)
+                }
+                other => observations.push(other),
+            }
+        }
+        Ok(observations)
+    }
+
     /// Deals with a run that is no more than a proposal, if it ended in a known crash. Returns whether it did.
     pub fn settle_known_crash(&mut self, input: &[u8], seen: &Notable, origin: &Origin) -> bool {
-        let Outcome::Crashed(crash) = &seen.outcome else { return false };
-        let is_known = self.may_dodge() && self.campaign.knows_crash(&seen.outcome, RawStack::of(crash));
+        if self.may_dodge() && matches!(seen.outcome, Outcome::Crashed(_)) {
+            self.note_casualty(input, &seen.news, origin);
+        }
+        self.is_known_crash(&seen.outcome, &seen.news)
+    }
+
+    /// Counts such a run if it is one. Another bug may end at the same place, so a repeat with a new edge is not.
+    fn is_known_crash(&mut self, outcome: &Outcome, hits: &[Hit]) -> bool {
+        let (campaign, Outcome::Crashed(crash), true) = (self.campaign, outcome, self.may_dodge()) else {
+            return false;
+        };
+        let uncovered = hits.iter().map(|hit| hit.edge()).filter(|&edge| campaign.coverage.known(edge) == 0);
+        let new_edges = uncovered.filter(|&edge| self.dodging.fatal_edges.insert(edge)).count();
+        let is_known =
+            if is_repeat(crash) { new_edges == 0 } else { campaign.knows_crash(outcome, RawStack::of(crash)) };
         if is_known {
             // No process outlives a sanitizer's report.
-            let is_dodged = crash.report.0.is_empty() && !crash.frames.is_empty();
+            let is_dodged = crash.report.0.is_empty();
             self.dodging.credit = MOST_CREDIT.min(self.dodging.credit + if is_dodged { 1 } else { -1 });
-            self.tally.part(Technique::Dodge.name()).add("crashes_dodged", is_dodged.into());
-            self.tally.events.add("crashes", (!is_dodged).into());
-            self.note_casualty(input, &seen.news, origin);
+            match is_dodged {
+                true => self.tally.part(Technique::Dodge.name()).add("crashes_dodged", 1),
+                false => self.tally.events.add("crashes", 1),
+            }
         }
         is_known
     }
@@ -144,7 +206,9 @@ impl Worker<'_> {
         let (admitted, has_failed) = self.run_for_real(input, timeout, origin)?;
         if let (Outcome::Crashed(crash), true) = (&seen.outcome, has_failed) {
             // A sanitizer's check fails by another signal there, so only the real run tells what this stack is.
-            lock(&self.campaign.findings).settle(RawStack::of(crash));
+            if !is_repeat(crash) {
+                lock(&self.campaign.findings).settle(RawStack::of(crash));
+            }
         } else if is_fault && !has_failed {
             self.dodging.credit -= SPOILT_COST;
             self.tally.part(Technique::Dodge.name()).add("spoilt_processes", 1);

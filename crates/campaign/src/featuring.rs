@@ -19,7 +19,7 @@ use std::{
 };
 use unmaze_abi::probing::FeatureKind;
 use unmaze_mutate::Parent;
-use unmaze_runner::{Batch, Executions};
+use unmaze_runner::{Batch, Executions, Runner};
 use unmaze_search::Winners;
 
 /// How many times slower than the fast body the probing body may be.
@@ -92,19 +92,21 @@ impl Worker<'_> {
         let parent_of = |index: usize| &parents[parents.partition_point(|(end, _)| *end <= index)].1;
         let slowest = parents.iter().map(|(_, parent)| parent.duration).max().unwrap_or_default();
         let timeout = self.short_timeout(slowest * PROBING_SLOWDOWN);
-        let executions = self.run_for_features(&batch, kind, timeout)?;
+        let is_dodged = self.should_dodge();
+        let executions = self.run_for_features(&batch, kind, timeout, is_dodged)?;
         self.tally.of(technique).proposed += executions.len() as u64;
 
         let focus = |index: usize| first_difference(&parent_of(index).bytes, batch.get(index));
         let origin =
             |index| Origin { focus: Some(focus(index)), ..Origin::new(technique, Some(&parent_of(index).ancestor)) };
-        let results = Results::of(&executions, timeout);
+        let results = Results { is_dodged, ..Results::of(&executions, timeout) };
         let admitted = self.settle(&batch, results, origin)?;
         let mut pool = lock(self.campaign.pools.of(kind));
         for (index, run) in executions.iter().enumerate().filter(|(_, run)| !run.features.is_empty()) {
             if !run.outcome.is_normal() {
                 // An input that ends well must still be able to win these.
-                run.features.iter().for_each(|&feature| self.runner.set_score(feature, pool.best_score(feature)));
+                let runner = self.runner_for(is_dodged)?;
+                run.features.iter().for_each(|&feature| runner.set_score(feature, pool.best_score(feature)));
             } else if admitted.iter().any(|(place, _)| *place == index) {
                 pool.claim(run.features);
             } else {
@@ -133,7 +135,7 @@ impl Worker<'_> {
         let slowest = entries.iter().map(|entry| entry.duration).max().unwrap_or_default();
         let mut batch = self.fill_batch(&entries.iter().map(|entry| &entry.bytes).collect::<Vec<_>>());
         (0..batch.len()).for_each(|index| batch.invoke(index..index + 1, &entries[index].invocation));
-        let executions = self.run_for_features(&batch, kind, self.short_timeout(slowest * PROBING_SLOWDOWN))?;
+        let executions = self.run_for_features(&batch, kind, self.short_timeout(slowest * PROBING_SLOWDOWN), false)?;
         let mut pool = lock(self.campaign.pools.of(kind));
         executions.iter().for_each(|run| pool.claim(run.features));
         self.entries_with_features[kind as usize] += executions.len();
@@ -141,9 +143,19 @@ impl Worker<'_> {
         Ok(())
     }
 
-    fn run_for_features(&mut self, batch: &Batch, kind: FeatureKind, timeout: Duration) -> Result<Executions, Halt> {
+    fn runner_for(&mut self, is_dodged: bool) -> Result<&mut Runner, Halt> {
+        if is_dodged { self.lenient_runner() } else { Ok(&mut self.runner) }
+    }
+
+    fn run_for_features(
+        &mut self,
+        batch: &Batch,
+        kind: FeatureKind,
+        timeout: Duration,
+        is_dodged: bool,
+    ) -> Result<Executions, Halt> {
         let (limits, time) = (self.campaign.limits(timeout), self.batch_time(BATCH_TIME * 4));
-        let executions = self.runner.run_for_features(batch, kind, &limits, time)?;
+        let executions = self.runner_for(is_dodged)?.run_for_features(batch, kind, &limits, time)?;
         self.count_executions(executions.len());
         Ok(executions)
     }

@@ -74,6 +74,9 @@ impl Worker<'_> {
         let (campaign, raw) = (self.campaign, RawStack::of(crash));
         self.tally.events.add("crashes", 1);
         let sightings = lock(&campaign.findings).sight(raw);
+        if sightings.is_none() && self.dodging.usual.as_ref() != Some(outcome) {
+            self.dodging.usual = Some(outcome.clone());
+        }
         let Some(sightings) = sightings.filter(|_| !campaign.knows_crash(outcome, raw)) else { return Ok(()) };
         let mut inquiry = Inquiry::default();
         let inquired = self.inquire(input, crash, &mut inquiry);

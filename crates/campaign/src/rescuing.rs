@@ -12,7 +12,7 @@ use unmaze_mutate::Random;
 const LEAST_CRASH_RATE: f64 = 0.25;
 const NEIGHBOURS_PER_ROUND: usize = 8;
 const MOST_ROUNDS: usize = 6;
-/// An edge that only crashes take is the reason for this many rescues.
+/// A bucket of an edge that only crashes show is the reason for this many rescues.
 const TRIES_PER_EDGE: u8 = 3;
 /// The limits on each of the two lists.
 const MOST_WAITING: usize = 1024;
@@ -38,15 +38,16 @@ struct Casualty {
     input: Vec<u8>,
     invocation: Invocation,
     origin: Origin,
-    /// What it took, or was meant to take, that no input of the corpus takes.
-    edges: Vec<u32>,
+    /// What it showed, or was meant to show, that no input of the corpus shows.
+    news: Vec<Hit>,
+    has_new_edge: bool,
 }
 
 #[derive(Default)]
 pub(crate) struct Casualties {
-    /// Those with no edge and those with some, the newest last, with their bytes in all.
+    /// Those with no new edge and those with some, the newest last, with their bytes in all.
     waiting: [(VecDeque<Casualty>, usize); 2],
-    tries: FxHashMap<u32, u8>,
+    tries: FxHashMap<(u32, u8), u8>,
     fruitless: usize,
     /// For each kind of change, the neighbours that have run, and those that lived.
     records: [(u32, u32); CHANGES.len()],
@@ -58,7 +59,7 @@ impl Casualties {
     }
 
     fn push(&mut self, casualty: Casualty) {
-        let (list, bytes) = &mut self.waiting[usize::from(!casualty.edges.is_empty())];
+        let (list, bytes) = &mut self.waiting[usize::from(casualty.has_new_edge)];
         *bytes += casualty.input.len();
         list.push_back(casualty);
         while list.len() > MOST_WAITING || *bytes > MOST_BYTES {
@@ -106,33 +107,40 @@ impl Worker<'_> {
         if self.dodging.crash_rate() < LEAST_CRASH_RATE || origin.technique == Technique::Rescue {
             return;
         }
-        let is_worth_a_try = |edge: &u32| {
-            let tries = casualties.tries.entry(*edge).or_default();
+        let is_worth_a_try = |hit: &Hit| {
+            let tries = casualties.tries.entry((hit.edge(), hit.bucket())).or_default();
             *tries = tries.saturating_add(1);
             *tries <= TRIES_PER_EDGE
         };
-        let uncovered = news.iter().map(|hit| hit.edge()).filter(|&edge| campaign.coverage.known(edge) == 0);
-        let edges: Vec<u32> = uncovered.filter(is_worth_a_try).collect();
+        let mut news: Vec<Hit> =
+            news.iter().copied().filter(|&hit| campaign.coverage.is_news(hit)).filter(is_worth_a_try).collect();
+        let is_uncovered = |hit: &Hit| campaign.coverage.known(hit.edge()) == 0;
+        let has_new_edge = news.iter().any(is_uncovered);
+        news.retain(|hit| !has_new_edge || is_uncovered(hit));
         // A crash may have come before the code that such a candidate was made for.
         let has_purpose =
             origin.technique.is_solving() || matches!(origin.technique, Technique::Compare | Technique::Seed);
         let is_taken = || casualties.fruitless < PATIENCE || self.random.one_in(SAMPLED_ONE_IN);
-        if (!edges.is_empty() || has_purpose.then(is_taken) == Some(true)) && campaign.config.uses(Technique::Rescue) {
+        if (!news.is_empty() || has_purpose.then(is_taken) == Some(true)) && campaign.config.uses(Technique::Rescue) {
             let invocation = self.runner.invocation().clone();
-            casualties.push(Casualty { input: input.into(), invocation, origin: origin.clone(), edges });
+            casualties.push(Casualty { input: input.into(), invocation, origin: origin.clone(), news, has_new_edge });
         }
     }
 
     /// A slice of `rescue`.
     pub fn rescue(&mut self) -> Result<(), Halt> {
         let (campaign, Some(mut casualty)) = (self.campaign, self.casualties.pop()) else { return Ok(()) };
-        let (is_blind, mut is_fruitful) = (casualty.edges.is_empty(), false);
-        casualty.edges.retain(|&edge| campaign.coverage.known(edge) == 0);
+        let (is_blind, mut is_fruitful) = (casualty.news.is_empty(), false);
+        let has_new_edge = casualty.has_new_edge;
+        let is_wanted = |hit: &Hit| {
+            if has_new_edge { campaign.coverage.known(hit.edge()) == 0 } else { campaign.coverage.is_news(*hit) }
+        };
+        casualty.news.retain(is_wanted);
         let parent = casualty.origin.parent.as_ref();
         let timeout = parent.map_or(campaign.config.timeout, |parent| self.short_timeout(parent.duration));
         let origin = Origin::new(Technique::Rescue, parent);
         self.runner.invoke(&casualty.invocation);
-        for _ in (0..MOST_ROUNDS).filter(|_| is_blind || !casualty.edges.is_empty()) {
+        for _ in (0..MOST_ROUNDS).filter(|_| is_blind || !casualty.news.is_empty()) {
             let count = NEIGHBOURS_PER_ROUND.min(campaign.runs_left());
             let changes: Vec<usize> = (0..count).map(|_| self.casualties.draw(&mut self.random)).collect();
             let neighbour =
@@ -149,7 +157,7 @@ impl Worker<'_> {
             }
             is_fruitful |= !self.settle(&batch, results, |_| origin.clone())?.is_empty();
             self.batch = batch;
-            if is_blind && has_survivor || casualty.edges.iter().any(|&edge| campaign.coverage.known(edge) != 0) {
+            if is_blind && has_survivor || !casualty.news.iter().all(is_wanted) {
                 break;
             }
         }

@@ -8,7 +8,7 @@ use crate::{
 };
 use std::{sync::Arc, time::Duration};
 use unmaze_abi::control::Hit;
-use unmaze_runner::{Batch, Executions, Limits, Outcome, Report};
+use unmaze_runner::{Batch, Execution, Executions, Limits, Outcome, Report};
 
 /// A candidate may take this many times as long as its parent, and at least the floor, before it
 /// is set aside as a suspect. The floor is higher where each input has a process.
@@ -193,22 +193,18 @@ impl Worker<'_> {
         let batch = self.fill_batch(inputs);
         let time = self.batch_time(time);
         let executions = self.runner.run(&batch, Report::AllHits, limits, time)?;
-        let observations: Vec<_> = executions
-            .iter()
-            .map(|execution| {
-                if !execution.outcome.is_normal() {
-                    return Err(execution.outcome.clone());
-                }
-                Ok(Observation {
-                    hits: execution.hits.to_vec(),
-                    duration: self.clock.execution(execution.duration),
-                    kept_blocks: execution.kept_blocks,
-                })
-            })
-            .collect();
+        let observations: Vec<_> = executions.iter().map(|run| self.observation_of(run)).collect();
         self.batch = batch;
         self.count_executions(observations.len());
         Ok(observations)
+    }
+
+    pub fn observation_of(&self, run: Execution) -> Result<Observation, Outcome> {
+        if !run.outcome.is_normal() {
+            return Err(run.outcome.clone());
+        }
+        let duration = self.clock.execution(run.duration);
+        Ok(Observation { hits: run.hits.to_vec(), duration, kept_blocks: run.kept_blocks })
     }
 
     /// Runs variants of an entry, and tells for each whether it ends well with hits that are `good`.
@@ -226,7 +222,7 @@ impl Worker<'_> {
             return Ok(Vec::new());
         }
         self.runner.invoke(&entry.invocation);
-        let observations = self.observe(variants, &campaign.limits(timeout), timeout * 4)?;
+        let observations = self.observe_candidates(variants, timeout)?;
         self.tally.of(technique).proposed += observations.len() as u64;
         let origin = Origin::new(technique, Some(entry));
         let verdict = |(variant, observation): (&Vec<u8>, Result<Observation, Outcome>)| match observation {

@@ -84,13 +84,12 @@ impl Worker<'_> {
         mut waiting: &[Proposal],
         run: &mut usize,
     ) -> Result<FxHashSet<u64>, Halt> {
-        let campaign = self.campaign;
         let (timeout, origin) = (self.short_timeout(job.entry.duration), Origin::new(technique, Some(&job.entry)));
         let (mut reached, mut timeouts) = (FxHashSet::default(), 0);
         while !waiting.is_empty() && timeouts < MOST_TIMEOUTS {
             let inputs: Vec<&[u8]> =
                 waiting.iter().take(SOLUTIONS_PER_BATCH).map(|proposal| proposal.input.as_slice()).collect();
-            let observations = self.observe(&inputs, &campaign.limits(timeout), timeout * 4)?;
+            let observations = self.observe_candidates(&inputs, timeout)?;
             let (ran, rest) = waiting.split_at(observations.len().max(1));
             waiting = rest;
             for (proposal, observation) in ran.iter().zip(observations) {

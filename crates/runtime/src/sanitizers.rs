@@ -3,13 +3,13 @@
 use crate::{
     kernel,
     shared::{atomic, shared},
-    sys::{ProcessWide, Text},
+    sys::{ProcessWide, Text, overwrite_code},
 };
 use core::{
     ffi::{CStr, c_char, c_int},
     sync::atomic::Ordering::Relaxed,
 };
-use unmaze_abi::control::{CAPTURE_FD, PAGE_BYTES, SERVE_VARIABLE};
+use unmaze_abi::control::{CAPTURE_FD, SERVE_VARIABLE};
 
 /// Calls a function of a sanitizer's interface if the program has it, and tells whether it has.
 macro_rules! ask {
@@ -130,15 +130,7 @@ pub fn trap_checks() -> bool {
         "__ubsan_handle_": "add_overflow_abort" "sub_overflow_abort" "mul_overflow_abort";
         "__ubsan_handle_": "shift_out_of_bounds_abort" "type_mismatch_v1_abort";
     };
-    for start in reporters.into_iter().filter(|start| !start.is_null()).map(|start| start as usize) {
-        let (page, runnable) = ((start - start % PAGE_BYTES) as *mut _, libc::PROT_READ | libc::PROT_EXEC);
-        // A function is aligned, so both bytes are on its first page.
-        if c!(kernel::mprotect(page, PAGE_BYTES, runnable | libc::PROT_WRITE)) == 0 {
-            // SAFETY: the page is this process's own copy now, and no thread is at that instruction.
-            unsafe { (start as *mut [u8; 2]).write_volatile(UNDEFINED_INSTRUCTION) };
-            c!(kernel::mprotect(page, PAGE_BYTES, runnable));
-        }
-    }
+    reporters.into_iter().for_each(|function| overwrite_code(function, &[&UNDEFINED_INSTRUCTION]));
     ask!("__sanitizer_set_death_callback", note_death as *const ())
 }
 

@@ -214,3 +214,17 @@ pub fn numbers_in<'a>(path: fmt::Arguments, buffer: &'a mut [u8]) -> impl Iterat
     let words = core::str::from_utf8(&buffer[start..length]).unwrap_or("").split_ascii_whitespace();
     words.map(|word| word.parse().unwrap_or(0))
 }
+
+/// Writes `pieces` over the start of a function, if the program has it. No thread may be there.
+pub fn overwrite_code(function: *const (), pieces: &[&[u8]]) {
+    let (start, runnable) = (function as usize, libc::PROT_READ | libc::PROT_EXEC);
+    let before = start % unmaze_abi::control::PAGE_BYTES;
+    let (page, bytes) = ((start - before) as *mut _, before + pieces.iter().map(|piece| piece.len()).sum::<usize>());
+    if start != 0 && c!(kernel::mprotect(page, bytes, runnable | libc::PROT_WRITE)) == 0 {
+        for (offset, &byte) in pieces.iter().copied().flatten().enumerate() {
+            // SAFETY: the pages are this process's own copies now, and the caller knows that no thread runs this code.
+            unsafe { ((start + offset) as *mut u8).write_volatile(byte) };
+        }
+        c!(kernel::mprotect(page, bytes, runnable));
+    }
+}

@@ -118,7 +118,7 @@ fn run_entries(test_one: TestOne, request: &Request, first: u32) -> bool {
     true
 }
 
-fn peak_bytes() -> u64 {
+pub fn peak_bytes() -> u64 {
     let mut usage: libc::rusage = sys::blank();
     c!(kernel::getrusage(libc::RUSAGE_SELF, &mut usage));
     usage.ru_maxrss as u64 * 1024

@@ -70,7 +70,9 @@ fn handle(signal: c_int) {
 extern "C" fn on_fatal_signal(signal: c_int, info: &libc::siginfo_t, context: &mut libc::ucontext_t) {
     sanitizers::unchecked(|| {
         if dodge::is_possible() {
-            record(signal, info, context);
+            if !dodge::is_repeat(signal, context) {
+                record(signal, info, context);
+            }
             handle(signal);
             return dodge::land(signal, context);
         }

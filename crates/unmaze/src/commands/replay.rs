@@ -96,11 +96,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     if let Some(replayer) = Replayer::new(&arguments.target, &paths, arguments.time.deadline())? {
         replayer.replay(&paths, limits, &stop, hear)?;
     } else {
-        Examiner::new(target, limits, arguments.jobs.count(), stop)?.replay(
-            &paths,
-            Depth::Full,
-            hear,
-        )?;
+        Examiner::new(target, limits, arguments.jobs.count(), stop)?.replay(&paths, Depth::Full, hear)?;
     }
 
     let not_run = total - ran;

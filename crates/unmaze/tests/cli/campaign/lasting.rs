@@ -98,3 +98,11 @@ fn the_solver_gives_up_a_side_that_only_crashes() {
     let (with, without) = (failed(""), failed(",dodge"));
     assert!(without > 5 * with, "{with} and {without}");
 }
+
+#[test]
+fn another_bug_is_found_among_the_dodged_crashes() {
+    let subject = Subject::new("shallow", Way::Harness, &["-DEARLY", "-DDOOR"]);
+    let status = subject.fuzz("--runs 20000").expect_status(1).json();
+    assert_eq!(findings(&status), ["open, crash, SIGABRT, LLVMFuzzerTestOneInput", "open, crash, SIGABRT, check"]);
+    assert!(status["parts"]["dodge"]["crashes_dodged"].as_u64() > Some(10_000), "{status}");
+}
