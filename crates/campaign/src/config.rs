@@ -25,6 +25,7 @@ pub struct Config {
     pub seeds: Vec<PathBuf>,
     /// Files, files with `@LEVEL` after their name, and folders with a token in each file.
     pub dictionaries: Vec<PathBuf>,
+    pub syntax: crate::Syntax,
     /// What a directed run aims at: places, and the files of patches.
     pub reach: Vec<String>,
     pub reach_diffs: Vec<PathBuf>,
@@ -67,6 +68,7 @@ impl Config {
         self.techniques.contains(&technique)
             && (technique != Technique::Vary || self.varied.is_any())
             && (technique != Technique::Reach || self.is_directed())
+            && (technique != Technique::Holes || self.uses(Technique::Grammar))
             && technique.part_of().is_none_or(|whole| self.uses(whole))
     }
 

@@ -28,6 +28,10 @@ pub enum CampaignError {
     MissingDictionary(PathBuf),
     #[error("{path}, {cause}")]
     Dictionary { path: PathBuf, cause: SyntaxError },
+    #[error("{path}, {cause}")]
+    Grammar { path: PathBuf, cause: unmaze_grammar::notation::SyntaxError },
+    #[error(transparent)]
+    Judge(#[from] unmaze_judge::JudgeError),
     #[error(
         "{0} never reads its standard input; if it takes a file, put @@ where the file's name goes, as in `-- {0} @@`"
     )]

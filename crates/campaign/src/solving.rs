@@ -316,6 +316,9 @@ impl Worker<'_> {
         if let Some(edge) = goal.edge().filter(|_| is_open && is_telling) {
             self.campaign.answers.note(edge, solution.verdict, job.entry.id);
         }
+        if is_open {
+            self.note_hole(job, recording, goal, &solution);
+        }
         proposals.extend(
             solution.inputs.drain(..).map(|input| Proposal { parts, ..Proposal::new(*goal, input, is_exact, is_open) }),
         );

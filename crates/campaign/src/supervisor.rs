@@ -64,6 +64,8 @@ pub(crate) enum Message {
     Decisions(Vec<Decision>),
     /// What a worker has learned by its end.
     Learned(Prior),
+    /// The text of the grammar as it is now.
+    Grammar(String),
     Warning(String),
     Failed(CampaignError),
 }
@@ -119,6 +121,7 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
     if let Err(cause) = copied {
         warn(format!("cannot make a private copy of the program, so do not rebuild it while this runs: {cause}"));
     }
+    let grammars = crate::parsing::Grammars::open(&config, warn)?;
     let others = OtherBuild::open_all(&config, target.is_confined())?;
     let open = |path| crate::builds::Build::open(path, &config.arguments, target.is_confined(), config.memory);
     let baseline = config.excuses.baseline.as_deref().map(open).transpose()?;
@@ -163,6 +166,7 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
         others,
         baseline,
         tokens,
+        grammars,
         stop: config.stop.clone(),
         started,
         earlier: Duration::try_from_secs_f64(totals.seconds).unwrap_or_default(),
@@ -278,6 +282,7 @@ impl Supervisor<'_> {
                 (self.observe)(Event::Reached(&record));
             }
             Message::Queries(changes) => self.store.change_queries(&changes)?,
+            Message::Grammar(text) => self.store.save_grammar(&text)?,
             Message::Build(build) => self.store.set_build(&build)?,
             Message::Decisions(decisions) => {
                 self.store.log_decisions(&json_lines(&[LogHeader::default()]), &json_lines(&decisions))?

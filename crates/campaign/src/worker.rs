@@ -14,6 +14,7 @@ use crate::{
     one_path,
     opinions::Opinions,
     outlook::Outlook,
+    parsing::Parsing,
     phases::Stopwatch,
     rescuing::Casualties,
     spending::Spender,
@@ -90,6 +91,7 @@ pub(crate) struct Worker<'c> {
     pub to_probe: Backlog,
     pub to_trim: Backlog,
     pub structure: Structure,
+    pub parsing: Parsing,
     pub waivers: Waivers,
     /// For each kind of feature, how many of the entries it has run for those.
     pub entries_with_features: [usize; FeatureKind::ALL.len()],
@@ -158,6 +160,7 @@ impl<'c> Worker<'c> {
             to_probe: Backlog::default(),
             to_trim: Backlog::default(),
             structure: Structure::default(),
+            parsing: Parsing::new(campaign, number, !random.clone().bits()),
             waivers: Waivers::default(),
             entries_with_features: Default::default(),
             explorer: one_path::explorer(&config.switches, random.bits(), config.max_length, &campaign.stop),
@@ -182,6 +185,7 @@ impl<'c> Worker<'c> {
         }
         let ended = self.load().and_then(|()| self.search()).and_then(|()| self.examine_last_suspects());
         self.hand_in_tally();
+        self.share_grammar();
         self.hand_in_prior();
         ended
     }
@@ -225,6 +229,8 @@ impl<'c> Worker<'c> {
             Technique::Reach => self.direction.has_route(),
             Technique::Sizes => self.structure.has_layout_work(),
             Technique::Patches => self.structure.has_patch_work(),
+            Technique::Grammar => self.has_grammar_work(),
+            Technique::Holes => false,
             Technique::Data | Technique::Callers | Technique::Ngrams | Technique::Splits => {
                 self.campaign.config.uses(technique) && !self.entries.is_empty()
             }
@@ -272,6 +278,7 @@ impl<'c> Worker<'c> {
             Technique::Reach => self.approach_targets(),
             Technique::Sizes => self.work_on_layouts(),
             Technique::Patches => self.try_patch(),
+            Technique::Grammar | Technique::Holes => self.work_on_grammar(),
             Technique::Data | Technique::Callers | Technique::Ngrams | Technique::Splits => {
                 self.mutate_for_features(technique)
             }
@@ -357,6 +364,7 @@ impl<'c> Worker<'c> {
         if self.campaign.config.uses(Technique::Strings) {
             for data in self.campaign.program.read_only_data()? {
                 self.havoc.add_tokens(Shelf::Strings, &dictionary::strings(&data));
+                self.parsing.add_data(&data);
             }
         }
         Ok(())
@@ -395,6 +403,7 @@ impl<'c> Worker<'c> {
             campaign.stop.raise();
             return Err(Halt::Stopped);
         }
+        self.show_news_to_learner();
         if self.update_outlook() && campaign.config.uses(Technique::Reach) {
             self.revalue_for_targets();
         }

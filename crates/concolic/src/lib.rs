@@ -11,6 +11,7 @@ mod describe;
 mod explorer;
 pub mod fields;
 pub mod goals;
+pub mod looks;
 mod lowering;
 mod parts;
 mod recording;
@@ -28,6 +29,7 @@ pub use parts::Parts;
 pub use recording::Recording;
 pub use reroutes::Reroutes;
 pub use switches::{Switch, Switches};
+pub use variables::checker;
 
 /// Work on a long trace asks whether to stop after this many nodes or events.
 const STEPS_BETWEEN_STOPS: u32 = 1 << 12;

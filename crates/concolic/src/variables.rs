@@ -1,6 +1,6 @@
 //! How an input is an assignment: four bytes for its length, its own, and then those of its edits.
 
-use unmaze_solver::Patch;
+use unmaze_solver::{Patch, Query};
 use unmaze_term::{Term, Terms, Var};
 
 pub const LENGTH_BYTES: u32 = 4;
@@ -28,6 +28,17 @@ pub fn length(terms: &mut Terms) -> Term {
 pub fn reads_bytes(terms: &Terms, term: Term) -> bool {
     let support = terms.support(term);
     !support.is_empty() && offset_of(support.last).is_some()
+}
+
+/// A test of whether inputs satisfy a query, which was exported from the path of an input of `length` bytes.
+pub fn checker(query: &Query, length: usize) -> impl Fn(&[u8]) -> bool {
+    let holds = query.checker();
+    move |input| {
+        // The variables after the old input's are its edits, which stay as they were.
+        let mut values = assignment(input);
+        values.resize(LENGTH_BYTES as usize + length, 0);
+        holds(&values)
+    }
 }
 
 /// The input that a patch makes of `input`. It grows by zeros, up to `max_length`.

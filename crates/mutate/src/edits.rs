@@ -67,7 +67,7 @@ fn another_like(byte: u8, random: &mut Random) -> u8 {
 }
 
 /// Bisects the input, wide ranges first, for disjoint ranges that can all be edited at once.
-fn harmless_ranges<E>(
+pub(crate) fn harmless_ranges<E>(
     length: usize,
     mut runs: usize,
     edit: impl Fn(&[Range<usize>]) -> Vec<u8>,

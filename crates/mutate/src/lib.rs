@@ -6,6 +6,7 @@ mod change;
 pub mod dictionary;
 mod edits;
 mod encoding;
+mod grimoire;
 mod havoc;
 mod hints;
 pub mod invocations;
@@ -23,6 +24,7 @@ mod toolkit;
 mod wishes;
 
 pub use edits::{Trimmed, colourise, trim};
+pub use grimoire::{Generalised, Grimoire};
 pub use havoc::{Havoc, Parent, Recipe};
 pub use hints::Hints;
 pub use layout::{Layout, put_in_place_of};

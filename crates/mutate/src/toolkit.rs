@@ -4,6 +4,7 @@ use crate::Random;
 use libafl::{
     HasMetadata,
     corpus::{Corpus, CorpusId, InMemoryCorpus, Testcase},
+    inputs::GeneralizedInputMetadata,
     mutators::{self, MutationResult, Mutator, Tokens},
     state::{HasCorpus, HasMaxSize, HasRand},
 };
@@ -43,8 +44,11 @@ pub(crate) struct State {
 impl State {
     pub fn new(seed: u64) -> Self {
         static REGISTERED: Once = Once::new();
-        // SAFETY: the registry has no lock. This is its only write, and every map is made after it.
-        REGISTERED.call_once(|| unsafe { Tokens::register() });
+        // SAFETY: the registry has no lock. These are its only writes, and every map is made after them.
+        REGISTERED.call_once(|| unsafe {
+            Tokens::register();
+            GeneralizedInputMetadata::register();
+        });
         let shelf = || {
             let mut map = SerdeAnyMap::new();
             map.insert(Tokens::new());
@@ -90,6 +94,13 @@ impl State {
                 self.foci[index] = focus;
             }
         }
+    }
+
+    /// Offers an input with gaps to Grimoire's mutators. A state that has those has no other donors.
+    pub fn add_generalised(&mut self, input: GeneralizedInputMetadata) -> bool {
+        let mut donor = Testcase::new(Vec::new());
+        donor.add_metadata(input);
+        self.donors.add(donor).is_ok()
     }
 
     /// A random donor, with its focus.

@@ -1,4 +1,4 @@
-//! The files of a campaign's scheduler: its log of decisions, and the prior that it has learned.
+//! The files of what a campaign has learned: its scheduler's log of decisions and prior, and its grammar.
 
 use crate::{
     StoreError,
@@ -13,6 +13,7 @@ use std::{
 
 pub(crate) const DECISIONS: &str = "decisions.jsonl";
 pub(crate) const PRIOR: &str = "prior.json";
+pub(crate) const GRAMMAR: &str = "grammar.txt";
 /// A log that would pass this size loses every second decision.
 pub const MAX_DECISION_BYTES: u64 = 16 << 20;
 
@@ -24,6 +25,11 @@ pub fn decisions_file(out: &Path) -> Result<PathBuf, StoreError> {
 /// Where it saves its prior.
 pub fn prior_file(out: &Path) -> Result<PathBuf, StoreError> {
     Ok(folder::find(out)?.join(PRIOR))
+}
+
+/// Where it saves the grammar of its inputs.
+pub fn grammar_file(out: &Path) -> Result<PathBuf, StoreError> {
+    Ok(folder::find(out)?.join(GRAMMAR))
 }
 
 /// Adds whole `lines` to the log. One that does not start with the line `header` is replaced.

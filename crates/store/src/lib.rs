@@ -21,7 +21,7 @@ pub use cap::Shortage;
 pub use error::StoreError;
 pub use evidence::{Evidence, Excuse, Rate, Severity, VaryingLine};
 pub use folder::is_instance;
-pub use learning::{MAX_DECISION_BYTES, decisions_file, prior_file};
+pub use learning::{MAX_DECISION_BYTES, decisions_file, grammar_file, prior_file};
 pub use queries::{
     Block, Digest, MAX_ANSWERS, QueryAnswer, QueryChange, QueryRecord, QueryVerdict, Sighting, StoredQueries,
 };

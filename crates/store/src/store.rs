@@ -133,6 +133,10 @@ impl Store {
         self.write(|store| store.folder.write(learning::PRIOR, text.as_bytes()))
     }
 
+    pub fn save_grammar(&mut self, text: &str) -> Result<(), StoreError> {
+        self.write(|store| store.folder.write(learning::GRAMMAR, text.as_bytes()))
+    }
+
     /// Puts an input into `queue/`. From then on it survives the death of this process.
     pub fn add_input(&mut self, record: InputRecord, bytes: &[u8]) -> Result<(), StoreError> {
         self.add_case(record, bytes, &Invocation::default())

@@ -69,7 +69,9 @@ fn a_mistake_is_named_with_its_line() {
 }
 
 #[test]
-fn the_repositorys_experiment_is_valid() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../benchmarks/libraries.toml");
-    ExperimentFile::read(&path, seconds).unwrap();
+fn the_repositorys_experiments_are_valid() {
+    for name in ["libraries.toml", "grammar.toml"] {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../benchmarks").join(name);
+        ExperimentFile::read(&path, seconds).unwrap();
+    }
 }

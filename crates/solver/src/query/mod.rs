@@ -10,7 +10,7 @@ mod float_bits;
 mod slice;
 
 use unmaze_term::smtlib::Formula;
-use unmaze_term::{Term, Terms, Walker};
+use unmaze_term::{Evaluator, Term, Terms, Walker};
 
 pub(crate) use encode::export;
 pub(crate) use float_bits::Untied;
@@ -102,6 +102,15 @@ impl Query {
 
     pub(crate) fn open(&self) -> Opened {
         decode::decode(&self.bytes).expect("a query holds only bytes that were encoded or checked").0
+    }
+
+    /// A test of the goal and the hard constraints, under other values of the first variables.
+    pub fn checker(&self) -> impl Fn(&[u8]) -> bool + use<> {
+        let Opened { terms, assignment, constraints, goal } = self.open();
+        move |first| {
+            let values = Evaluator::of(&terms, &[first, assignment.get(first.len()..).unwrap_or_default()].concat());
+            values.value(goal) != 0 && constraints.iter().all(|&(term, is_soft)| is_soft || values.value(term) != 0)
+        }
     }
 
     /// A script that asks for the goal with all constraints. Variable 7 is named `v7`.

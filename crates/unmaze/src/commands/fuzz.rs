@@ -31,6 +31,12 @@ pub struct Arguments {
     /// A dictionary: FILE, FILE@LEVEL, or a folder with a token in each file; may be repeated
     #[arg(short = 'x', value_name = "DICT")]
     dictionaries: Vec<PathBuf>,
+    /// A grammar of the inputs to start from, written as `unmaze grammar` prints one
+    #[arg(long, value_name = "FILE")]
+    grammar: Option<PathBuf>,
+    /// A judge of the learned grammar: a tree-sitter grammar's library, or a command that accepts an input with status 0
+    #[arg(long, value_name = "LIBRARY|COMMAND")]
+    parser: Option<std::ffi::OsString>,
     /// In place of PROG: harnesses, or folders of them, that share --time by what they find. Each has OUT/NAME
     #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with = "words")]
     harnesses: Vec<PathBuf>,
@@ -171,6 +177,7 @@ fn configure(arguments: &Arguments, program: &Path, stop: Stop) -> anyhow::Resul
         out: arguments.out.clone().context("-o OUT is missing")?,
         seeds: with_companion(&with_companion(&arguments.seeds, &companions.seeds), &explored),
         dictionaries: with_companion(&arguments.dictionaries, &companions.dictionary),
+        syntax: unmaze_campaign::Syntax { grammar: arguments.grammar.clone(), parser: arguments.parser.clone() },
         max_disk: arguments.max_disk,
         excuses: arguments.gate.excuses(&arguments.fail_on)?,
         jobs: arguments.jobs.count(),

@@ -7,6 +7,7 @@ mod bench;
 mod doctor;
 mod explore;
 mod fuzz;
+mod grammar;
 mod harnesses;
 mod lower;
 mod minimize;
@@ -61,6 +62,7 @@ commands! {
     Status => status,
     Why => why,
     Report => report,
+    Grammar => grammar,
     Query => query,
     Lower => lower,
     Bench => bench,

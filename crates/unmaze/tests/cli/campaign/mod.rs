@@ -3,6 +3,7 @@
 mod directed;
 mod feedback;
 mod findings;
+mod grammar;
 mod kinds;
 mod lasting;
 mod mischief;

@@ -1,0 +1,3 @@
+CREATE TABLE t(a, b TEXT);
+INSERT INTO t VALUES(1, 'x');
+SELECT a FROM t WHERE b = 'x';

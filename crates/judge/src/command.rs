@@ -1,0 +1,63 @@
+//! A command as a parser. It gets the input on standard input, or in the file that `@@` names, and accepts it with status 0.
+
+use crate::{JudgeError, TIME_LIMIT};
+use std::{
+    ffi::{OsStr, OsString},
+    fs::{self, File},
+    io,
+    os::unix::{
+        ffi::{OsStrExt, OsStringExt},
+        process::CommandExt,
+    },
+    process::{self, ExitStatus, Stdio},
+    thread,
+    time::{Duration, Instant},
+};
+use tempfile::TempDir;
+
+const PAUSE: Duration = Duration::from_micros(300);
+/// What a shell ends with when it cannot run a command.
+const UNRUNNABLE: [i32; 2] = [126, 127];
+
+pub struct Command {
+    /// With the shell's first argument in place of `@@`.
+    script: OsString,
+    folder: TempDir,
+}
+
+impl Command {
+    pub fn open(line: &OsStr) -> Result<Self, JudgeError> {
+        let (mut script, mut rest) = (Vec::new(), line.as_bytes());
+        while let Some(at) = rest.windows(2).position(|pair| pair == b"@@") {
+            script.extend([&rest[..at], b"\"$1\""].concat());
+            rest = &rest[at + 2..];
+        }
+        script.extend(rest);
+        let (name, deadline) = (line.to_string_lossy().into_owned(), Instant::now() + TIME_LIMIT);
+        let failed = |cause| JudgeError::Start(name.clone(), cause);
+        let command = Self { script: OsString::from_vec(script), folder: TempDir::new().map_err(failed)? };
+        let status = command.run(b"", || Instant::now() >= deadline).map_err(failed)?;
+        if name.trim().is_empty() || status.and_then(|it| it.code()).is_some_and(|code| UNRUNNABLE.contains(&code)) {
+            return Err(JudgeError::NotFound(name));
+        }
+        Ok(command)
+    }
+
+    /// None if it had to be ended.
+    pub fn run(&self, input: &[u8], is_late: impl Fn() -> bool) -> io::Result<Option<ExitStatus>> {
+        let path = self.folder.path().join("input");
+        fs::write(&path, input)?;
+        let mut shell = process::Command::new("sh");
+        shell.arg("-c").arg(&self.script).arg("sh").arg(&path).process_group(0);
+        let mut child = shell.stdin(File::open(&path)?).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        while !is_late() {
+            if let Some(status) = child.try_wait()? {
+                return Ok(Some(status));
+            }
+            thread::sleep(PAUSE);
+        }
+        // SAFETY: the call touches no memory. The child leads the group and has not been reaped, so the id is still ours.
+        unsafe { libc::kill(-(child.id() as i32), libc::SIGKILL) };
+        child.wait().map(|_| None)
+    }
+}

@@ -1,0 +1,152 @@
+//! Learning the grammar of inputs: `grammar`, `holes`, `--grammar`, `--parser` and `unmaze grammar`.
+
+use super::{Subject, Way};
+use crate::support::Scratch;
+use serde_json::Value;
+use std::fs;
+
+const TERMS: &str = "\u{feff}term = 'unit'\r\n | 'neg(' term ')'\r\n | 'pair(' term ';' term ')'\r\n";
+
+fn parser_of(language: &str, seed: &str) -> Subject {
+    let subject = Subject::new("languages", Way::Harness, &[]).with("LANGUAGE", language);
+    subject.scratch.write("seed", seed);
+    subject
+}
+
+fn count(status: &Value, part: &str, counter: &str) -> u64 {
+    status["parts"][part][counter].as_u64().unwrap_or(0)
+}
+
+fn sentences(scratch: &Scratch, from: &str) -> Vec<String> {
+    let drawn =
+        scratch.unmaze(&["grammar", from, "--sentences", "1000", "--seed", "1", "--json"]).expect_status(0).json();
+    serde_json::from_value(drawn["sentences"].clone()).unwrap()
+}
+
+/// Builds tree-sitter's grammar of JSON as `json.so`.
+fn build_json_grammar(scratch: &Scratch) {
+    let fetch = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/fetch-crate");
+    let digest = "4d727acca406c0020cffc6cf35516764f36c8e3dc4408e5ebe2cb35a947ec471";
+    scratch.run(fetch, &["tree-sitter-json", "0.24.8", digest, "json"]).expect_status(0);
+    scratch.run("clang-22", &["-shared", "-fPIC", "-Ijson/src", "json/src/parser.c", "-o", "json.so"]).expect_status(0);
+}
+
+#[track_caller]
+fn assert_is_needed(subject: &Subject, flags: &str) -> Value {
+    subject.fuzz(&format!("-i seed --stop-on-crash {flags} --without grammar")).expect_status(0);
+    fs::remove_dir_all(subject.scratch.path("out")).unwrap();
+    subject.fuzz(&format!("-i seed --stop-on-crash {flags}")).expect_status(1).json()
+}
+
+#[test]
+fn a_nesting_is_found_from_a_seed_that_is_no_sentence() {
+    let subject = parser_of("terms", "AAAAAAAAAAAAAAAA");
+    let status = assert_is_needed(&subject, "--runs 60000 --without paths,retry");
+    assert!(count(&status, "grammar", "rules_learned") >= 3, "{status}");
+}
+
+#[test]
+fn keywords_are_unpacked_from_one_string() {
+    let status = assert_is_needed(&parser_of("commands", "WHENCE FORTHWITH;"), "--runs 30000 --without concolic");
+    assert!((5..20).contains(&count(&status, "grammar", "keywords_unpacked")), "{status}");
+}
+
+#[test]
+fn learned_json_is_valid_and_deeper_than_its_seed_and_outlasts_a_resume() {
+    fn depth(value: &Value) -> usize {
+        match value {
+            Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+            Value::Object(members) => 1 + members.values().map(depth).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+    let subject = parser_of("json", r#"{"name":"fox","tags":["a","b"],"n":12,"ok":true}"#);
+    subject.fuzz("-i seed --runs 40000").expect_status(0);
+    let valid: Vec<Value> = sentences(&subject.scratch, "out").iter().flat_map(|it| serde_json::from_str(it)).collect();
+    assert!(valid.len() >= 500 && valid.iter().filter(|it| depth(it) > 2).count() >= 10, "{}", valid.len());
+
+    // Several workers take the grammar over, and with too few runs to learn it again, it is still there.
+    let learned = subject.scratch.unmaze(&["grammar", "out"]).expect_status(0).stdout;
+    assert!(learned.starts_with("# unmaze grammar 1\n") && learned.contains("json_value"), "{learned}");
+    subject.fuzz("--runs 1 --jobs 2").expect_status(0);
+    assert_eq!(subject.scratch.unmaze(&["grammar", "out"]).stdout.lines().count(), learned.lines().count());
+
+    build_json_grammar(&subject.scratch);
+    let agreement =
+        subject.scratch.unmaze(&["grammar", "out", "--parser", "json.so", "--json"]).expect_status(0).json();
+    let figure = |of: &str, name: &str| agreement[of][name].as_u64().unwrap();
+    assert!(figure("on_sentences", "both_accept") >= 500 && figure("on_corpus", "both_reject") > 0, "{agreement}");
+    assert!(
+        2 * figure("on_sentences", "shared_boundaries") > figure("on_sentences", "grammar_boundaries"),
+        "{agreement}"
+    );
+}
+
+#[test]
+fn a_given_grammar_finishes_the_solutions_of_the_solver() {
+    let subject = parser_of("terms", "pair(pair(pair(AAAAAAAAAAAAAAAA");
+    subject.scratch.write("terms.txt", TERMS);
+    let status = subject
+        .fuzz("-i seed --runs 60000 --without paths,retry --stop-on-crash --grammar terms.txt")
+        .expect_status(1)
+        .json();
+    assert!(count(&status, "holes", "filled") > count(&status, "holes", "broke_the_query"), "{status}");
+    assert!(status["techniques"]["holes"]["admitted"].as_u64().unwrap() > 0, "{status}");
+}
+
+#[test]
+fn a_parser_gets_a_rule_withdrawn_that_the_program_does_not_mind() {
+    let subject = parser_of("json", "[1]");
+    subject.scratch.write("lists.txt", "value = [1-9] | '[' value ']' | '[' value ',' value ']' | '0000' [1-9]");
+    build_json_grammar(&subject.scratch);
+    for parser in ["json.so", "./no-zeros"] {
+        subject.scratch.write("no-zeros", "#!/bin/sh\n! grep -q 0000");
+        subject.scratch.run("chmod", &["+x", "no-zeros"]);
+        let status = subject
+            .fuzz(&format!("-i seed --runs 20000 --grammar lists.txt --parser {parser}"))
+            .expect_status(0)
+            .json();
+        assert!(count(&status, "grammar", "both_accept") > 0 && count(&status, "grammar", "only_grammar_accepts") > 0);
+        let grammar = subject.scratch.unmaze(&["grammar", "out"]).expect_status(0).stdout;
+        assert!(count(&status, "grammar", "rules_withdrawn") > 0 && !grammar.contains("\"0000\" [1-9]"), "{grammar}");
+        fs::remove_dir_all(subject.scratch.path("out")).unwrap();
+    }
+}
+
+#[test]
+fn a_binary_format_gets_next_to_none_of_it() {
+    let subject = Subject::new("paths", Way::Harness, &[]);
+    subject.scratch.write("seed", [0x80, 0, 1, 0xff].repeat(16));
+    let status = subject.fuzz("-i seed --runs 100000").expect_status(0).json();
+    assert!(status["techniques"]["grammar"]["proposed"].as_u64().unwrap() < 2000, "{status}");
+}
+
+#[test]
+fn bad_grammars_and_parsers_are_refused_before_anything_is_written() {
+    let subject = parser_of("json", "1");
+    let scratch = &subject.scratch;
+    scratch.write("bad.txt", "start = 'a'\n  | missing\n");
+    scratch.write("bad.so", "text");
+    subject.fuzz("--runs 1 --grammar bad.txt").expect_refusal(&["bad.txt, line 2", "`missing` has no rule"]);
+    subject.fuzz("--runs 1 --grammar none.txt").expect_refusal(&["cannot read none.txt"]);
+    subject.fuzz("--runs 1 --parser bad.so").expect_refusal(&["bad.so is no tree-sitter grammar"]);
+    subject.fuzz("--runs 1 --parser ./none").expect_refusal(&["cannot run the parser `./none`"]);
+    assert!(!scratch.path("out").exists());
+    subject.fuzz("--runs 1").expect_status(0);
+    scratch.unmaze(&["grammar", "out"]).expect_refusal(&["has learned no grammar"]);
+
+    scratch.write("terms.txt", TERMS);
+    let judged = scratch.unmaze(&[
+        "grammar",
+        "terms.txt",
+        "--sentences",
+        "40",
+        "--seed",
+        "1",
+        "--json",
+        "--parser",
+        "grep -q neg @@",
+    ]);
+    let with_neg = sentences(scratch, "terms.txt")[..40].iter().filter(|sentence| sentence.contains("neg")).count();
+    assert_eq!(judged.expect_status(0).json()["on_sentences"]["both_accept"], with_neg);
+}
