@@ -222,7 +222,7 @@ const TABLE: &[Row] = &[
         summary: "learn the grammar of inputs that are text, and mutate their tokens and trees",
         is_on_by_default: true,
         part_of: Some(Technique::Mutate),
-        share: Some(Share { floor: 0.2, ceiling: 0.7 }),
+        share: Some(Share { floor: 0.25, ceiling: 0.7 }),
     },
     Row {
         technique: Technique::Holes,

@@ -103,6 +103,24 @@ impl<'a> Editor<'a> {
         candidate
     }
 
+    /// Many of the program's words in one place: that of such a word, or of the word that was new.
+    pub fn with_other_words(&mut self, parent: &Sample, count: usize) -> Vec<Candidate> {
+        let is_new = |index: usize| parent.focus.is_some_and(|focus| (focus..focus + NEAR).contains(&index));
+        let words = parent.tokens.iter().enumerate().filter(|(_, token)| token.class == Class::Word);
+        let odds = words.map(|(index, token)| match &parent.bytes[token.span()] {
+            word if self.lexicon.is_string(word) => (token, 1.0),
+            word if is_new(index) && !self.lexicon.knows(word) => (token, 0.2),
+            _ => (token, 0.0),
+        });
+        let Some(span) = chance::weighted(self.random, odds).map(Token::span) else { return Vec::new() };
+        let with = |word: &[u8]| Candidate {
+            bytes: tokens::replaced(&parent.bytes, span.clone(), word),
+            span: span.start..span.start + word.len(),
+            uses: Vec::new(),
+        };
+        (0..count).filter_map(|_| self.lexicon.pick_string(self.random)).map(with).collect()
+    }
+
     fn place(&mut self, text: Text, focus: Option<usize>) -> usize {
         match focus.filter(|_| self.random.one_in(2)) {
             Some(focus) => (focus + self.random.below(2 * NEAR)).saturating_sub(NEAR - 1).min(text.tokens.len()),

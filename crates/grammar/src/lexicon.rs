@@ -58,6 +58,20 @@ impl Lexicon {
         random.pick(if takes_keyword { keywords } else { strings }).map(|word| &word[..])
     }
 
+    pub fn knows(&self, word: &[u8]) -> bool {
+        let word = folded(word);
+        self.keywords.has.contains(&word) || self.strings.has.contains(&word)
+    }
+
+    /// Whether a word is only in the program's data, as the name of a built-in function or a setting is.
+    pub fn is_string(&self, word: &[u8]) -> bool {
+        self.knows(word) && !self.keywords.has.contains(&folded(word))
+    }
+
+    pub fn pick_string(&self, random: &mut Random) -> Option<&[u8]> {
+        random.pick(&self.strings.words).map(|word| &word[..])
+    }
+
     /// What a token is to a parser: a sign or a known word is itself, and any other is only of its class.
     pub fn shape(&self, input: &[u8], token: &Token) -> u64 {
         let own = matches!(token.class, Class::Word | Class::Mark).then(|| folded(&input[token.span()]));

@@ -19,6 +19,7 @@ pub mod notation;
 mod oracle;
 mod packed;
 mod pool;
+mod probing;
 mod reading;
 mod review;
 mod rules;

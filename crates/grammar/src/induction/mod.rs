@@ -100,7 +100,8 @@ impl Lesson<'_, '_> {
         seeks_options: bool,
     ) -> Result<Option<(Nonterminal, Option<Count>)>, Stopped> {
         let span = outline.span_of(parent, children.clone());
-        let (home, count) = (Home::new(&self.input, span.clone()), self.count_of(span.clone())?);
+        let count = if outline.fill_repeat(parent, children.clone()) { None } else { self.count_of(span.clone())? };
+        let home = Home::new(&self.input, span.clone());
         let class = outline.class_of(parent, children.start);
         // A space belongs to what follows it only where both can be left out.
         if class == Some(Class::Space) && count.is_none() {

@@ -122,6 +122,13 @@ impl Outline {
         (children.start >= self.inner(parent).start && children.clone().any(is_needed)).then_some(children)
     }
 
+    /// Whether some children are all that an option or an item has, but for spaces.
+    pub fn fill_repeat(&self, parent: UnitId, children: Range<usize>) -> bool {
+        let mut others = (0..self.child_count(parent)).filter(|child| !children.contains(child));
+        matches!(self.units[parent.0].role, Role::Kind(_, Some(_)))
+            && others.all(|child| self.class_of(parent, child) == Some(Class::Space))
+    }
+
     pub fn wrap(&mut self, parent: UnitId, children: Range<usize>, kind: Nonterminal, count: Option<Count>) {
         let (span, id) = (self.span_of(parent, children.clone()), UnitId(self.units.len()));
         let children = self.units[parent.0].children.splice(children, [id]).collect();

@@ -17,6 +17,7 @@ use crate::{
     oracle::Answers,
     packed::Unpacker,
     pool::{Pool, Sample},
+    probing::Prober,
     review::Review,
     rules::RuleId,
     tokens, wide,
@@ -101,6 +102,7 @@ struct Findings {
     phrases: Phrases,
     parses: Parses,
     pool: Pool,
+    prober: Prober,
     by_program: Review,
     by_parser: Review,
     /// The paths of accepted candidates.
@@ -246,7 +248,7 @@ impl Learner {
             return Ok(());
         }
         let started = subject.now();
-        self.propose(subject)?;
+        self.propose(subject, is_stalled)?;
         self.studies.earn(subject.now() - started, is_stalled);
         Ok(())
     }

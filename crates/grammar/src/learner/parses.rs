@@ -1,6 +1,6 @@
 //! The forests of recent inputs, by content.
 
-use crate::{Forest, Grammar, digest};
+use crate::{Forest, Grammar};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -11,23 +11,23 @@ const STALE_GROWTH: usize = 16;
 
 #[derive(Default)]
 pub struct Parses {
-    /// Each with its input, and the number of rules that there were.
-    forests: FxHashMap<u64, (Arc<Forest>, Box<[u8]>, usize)>,
+    /// Each with the number of rules that there were.
+    forests: FxHashMap<Box<[u8]>, (Arc<Forest>, usize)>,
     steps: usize,
 }
 
 impl Parses {
     pub fn of(&mut self, grammar: &Grammar, input: &[u8]) -> Arc<Forest> {
-        let (key, rules) = (digest(input), grammar.rule_count());
-        match self.forests.get(&key) {
-            Some((forest, own, then)) if **own == *input && rules <= then + then / STALE_GROWTH => forest.clone(),
+        let rules = grammar.rule_count();
+        match self.forests.get(input) {
+            Some((forest, then)) if rules <= then + then / STALE_GROWTH => forest.clone(),
             _ => {
                 if self.steps > MOST_STEPS {
                     *self = Self::default();
                 }
                 let forest = Arc::new(Forest::of(grammar, input));
                 self.steps += forest.steps() + input.len() / 16 + 1;
-                self.forests.insert(key, (forest.clone(), input.into(), rules));
+                self.forests.insert(input.into(), (forest.clone(), rules));
                 forest
             }
         }

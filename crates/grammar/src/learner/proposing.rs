@@ -2,7 +2,7 @@
 
 use super::{Learner, Role, studying::Rank};
 use crate::{
-    Ending, Grammar, Nonterminal, Source, Stopped, Subject, chance, digest,
+    Ending, Forest, Grammar, Nonterminal, Parse, Source, Stopped, Subject, chance, digest,
     drawing::{Candidate, Drawer, SENTENCE_CHOICES},
     editing::Editor,
     forest::Weighed,
@@ -22,8 +22,12 @@ const RIVAL_PARENTS: usize = 6;
 const ACCEPTED_FAVOUR: f64 = 4.0;
 /// A way's share stays within this factor of its usual one.
 const SWING: f64 = 6.0;
+/// While nothing is found, deep structure is likelier to help than one more edit.
+const STALLED_FAVOUR: f64 = 4.0;
+/// A turn whose candidates were all made before takes no time on a clock that counts executions.
+const LEAST_TURN_SECONDS: f64 = 40e-6;
 /// Evidence halves after this many turns.
-const HALF_LIFE: usize = 2048;
+const HALF_LIFE: usize = 4096;
 const RECENT_SLOTS: usize = 1 << 16;
 const MOST_TO_WIDEN: usize = 4096;
 const FILLINGS: usize = 4;
@@ -33,6 +37,8 @@ const MOST_COMPLETING_CHOICES: usize = 16;
 enum Way {
     Tokens,
     Pool,
+    Words,
+    Probes,
     Trees,
     Sentences,
     Completions,
@@ -41,20 +47,28 @@ enum Way {
 }
 
 /// Each with its usual share, and the counters of its candidates and of its finds.
-const WAYS: [(Way, f64, [&str; 2]); 7] = [
+const WAYS: [(Way, f64, [&str; 2]); 9] = [
     (Way::Tokens, 4.0, ["tokens_proposed", "tokens_admitted"]),
     (Way::Pool, 1.0, ["pool_proposed", "pool_admitted"]),
+    (Way::Words, 0.7, ["words_proposed", "words_admitted"]),
+    (Way::Probes, 2.0, ["probes_proposed", "probes_admitted"]),
     (Way::Trees, 3.0, ["trees_proposed", "trees_admitted"]),
     (Way::Sentences, 1.5, ["sentences_proposed", "sentences_admitted"]),
-    (Way::Completions, 1.0, ["completions_proposed", "completions_admitted"]),
+    (Way::Completions, 0.5, ["completions_proposed", "completions_admitted"]),
     (Way::Grimoire, 0.5, ["grimoire_proposed", "grimoire_admitted"]),
-    (Way::Wide, 1.0, ["wide_proposed", "wide_admitted"]),
+    (Way::Wide, 0.5, ["wide_proposed", "wide_admitted"]),
 ];
+
+#[derive(Clone, Copy, Default)]
+struct Account {
+    seconds: f64,
+    gain: f64,
+    turns: f64,
+}
 
 #[derive(Default)]
 pub struct Ways {
-    /// For each way, its seconds and its gain.
-    accounts: [(f64, f64); WAYS.len()],
+    accounts: [Account; WAYS.len()],
     turns: usize,
     to_widen: Vec<Arc<Sample>>,
     candidates: Recent,
@@ -72,19 +86,27 @@ impl Recent {
 }
 
 impl Ways {
-    fn weight(&self, way: Way) -> f64 {
-        let (all_seconds, all_gain) = self.accounts.iter().fold((1e-9, 0.0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
-        let (seconds, gain) = self.accounts[way as usize];
-        WAYS[way as usize].1
-            * ((gain + 1.0) / (all_gain * seconds / all_seconds + 1.0)).powi(2).clamp(1.0 / SWING, SWING)
+    /// Its odds of the next turn: its share of the time, over the length of its turns.
+    fn odds(&self, way: Way, is_stalled: bool) -> f64 {
+        let all = |of: fn(&Account) -> f64| self.accounts.iter().map(of).sum::<f64>();
+        let Account { seconds, gain, turns } = self.accounts[way as usize];
+        let expected = all(|it| it.gain) * seconds / all(|it| it.seconds).max(LEAST_TURN_SECONDS);
+        let merit = ((gain + 1.0) / (expected + 1.0)).powi(2).clamp(1.0 / SWING, SWING);
+        let is_favoured = is_stalled && matches!(way, Way::Trees | Way::Sentences);
+        let share = WAYS[way as usize].1 * merit * if is_favoured { STALLED_FAVOUR } else { 1.0 };
+        share * (turns + 1.0) / (seconds + all(|it| it.seconds) / (all(|it| it.turns) + 1.0) + LEAST_TURN_SECONDS)
     }
 
     fn charge(&mut self, way: Way, seconds: f64, gain: f64) {
         let account = &mut self.accounts[way as usize];
-        *account = (account.0 + seconds, account.1 + gain);
+        account.seconds += seconds.max(LEAST_TURN_SECONDS);
+        account.gain += gain;
+        account.turns += 1.0;
         self.turns += 1;
         if self.turns.is_multiple_of(HALF_LIFE) {
-            self.accounts.iter_mut().for_each(|account| *account = (account.0 / 2.0, account.1 / 2.0));
+            for Account { seconds, gain, turns } in &mut self.accounts {
+                [seconds, gain, turns].into_iter().for_each(|figure| *figure /= 2.0);
+            }
         }
     }
 
@@ -96,7 +118,7 @@ impl Ways {
 impl Learner {
     fn can_go(&self, way: Way) -> bool {
         match way {
-            Way::Tokens | Way::Pool => !self.members.is_empty(),
+            Way::Tokens | Way::Pool | Way::Words | Way::Probes => !self.members.is_empty(),
             Way::Trees | Way::Completions => !self.members.is_empty() && self.has_sentences(),
             Way::Sentences => self.has_sentences(),
             Way::Grimoire => !self.generalised.is_empty(),
@@ -104,8 +126,8 @@ impl Learner {
         }
     }
 
-    pub(super) fn propose(&mut self, subject: &mut dyn Subject) -> Result<(), Stopped> {
-        let shares = WAYS.map(|(way, ..)| (way, if self.can_go(way) { self.ways.weight(way) } else { 0.0 }));
+    pub(super) fn propose(&mut self, subject: &mut dyn Subject, is_stalled: bool) -> Result<(), Stopped> {
+        let shares = WAYS.map(|(way, ..)| (way, if self.can_go(way) { self.ways.odds(way, is_stalled) } else { 0.0 }));
         let Some(way) = chance::weighted(&mut self.random, shares.into_iter()) else { return Ok(()) };
         let (started, member) = (subject.now(), self.choose_member(subject, way));
         let other = match way {
@@ -119,6 +141,8 @@ impl Learner {
         let mut source = parent.as_ref().map_or(Source(0), |parent| parent.source);
         let mut candidates = match (way, &parent) {
             (Way::Tokens | Way::Pool, Some(parent)) => self.edits_of(parent),
+            (Way::Words, Some(parent)) => self.editor().with_other_words(parent, CANDIDATES_PER_TURN),
+            (Way::Probes, Some(parent)) => self.probe(subject, parent, &mut source)?,
             (Way::Trees, Some(parent)) => self.grafts_of(parent),
             (Way::Completions, Some(parent)) => self.completions_of(parent),
             (Way::Wide, Some(parent)) => wide::widened(&parent.bytes, &mut self.random),
@@ -127,7 +151,9 @@ impl Learner {
         };
         candidates.retain(|candidate| self.ways.candidates.is_new(digest(&candidate.bytes)));
         let gain = self.try_out(subject, way, source, &candidates)?;
-        if let Some(member) = member.map(|index| &mut self.members[index]) {
+        if let Some(member) =
+            member.filter(|_| candidates.len() > FILLINGS && way != Way::Probes).map(|index| &mut self.members[index])
+        {
             member.turns = if gain > 0.0 { 0 } else { member.turns + 1 };
         }
         self.ways.charge(way, (subject.now() - started).as_secs_f64(), gain);
@@ -138,8 +164,8 @@ impl Learner {
     fn choose_member(&mut self, subject: &dyn Subject, way: Way) -> Option<usize> {
         let favour = match way {
             Way::Sentences | Way::Grimoire | Way::Wide => return None,
+            Way::Probes => ACCEPTED_FAVOUR.powi(4),
             Way::Completions => 1.0 / ACCEPTED_FAVOUR,
-            Way::Trees => ACCEPTED_FAVOUR.powi(4),
             _ => ACCEPTED_FAVOUR,
         };
         let rival = |_| {
@@ -167,20 +193,45 @@ impl Learner {
     }
 
     fn edits_of(&mut self, parent: &Sample) -> Vec<Candidate> {
-        let mut editor = Editor { lexicon: &self.known.lexicon, donors: &self.donors, random: &mut self.random };
-        (0..CANDIDATES_PER_TURN).map(|_| editor.mutant(parent)).collect()
+        (0..CANDIDATES_PER_TURN).map(|_| self.editor().mutant(parent)).collect()
     }
 
-    fn grafts_of(&mut self, parent: &Sample) -> Vec<Candidate> {
-        let forest = self.found.parses.of(&self.known.grammar, &parent.bytes);
-        let weighed = Weighed::new(&self.known.grammar, &self.known.weights, &forest);
-        let Some(tree) = weighed.and_then(|weighed| weighed.tree(&mut self.random)) else {
-            return self.completions_of(parent);
-        };
-        if self.role == Role::Follower {
-            self.found.phrases.learn(&parent.bytes, &tree, &mut self.random);
+    fn editor(&mut self) -> Editor<'_> {
+        Editor { lexicon: &self.known.lexicon, donors: &self.donors, random: &mut self.random }
+    }
+
+    /// Goes on with the construct that it has begun, or else begins one in `parent`.
+    fn probe(
+        &mut self,
+        subject: &mut dyn Subject,
+        parent: &Sample,
+        source: &mut Source,
+    ) -> Result<Vec<Candidate>, Stopped> {
+        let (prober, lexicon) = (&mut self.found.prober, &self.known.lexicon);
+        if prober.is_idle() {
+            prober.begin(parent, lexicon, &mut self.random);
         }
-        let mut grafter = Grafter { drawer: self.drawer(), input: &parent.bytes, tree: &tree };
+        let (own, candidates) = prober.step(subject, (lexicon, &mut self.donors), &mut self.random)?.unzip();
+        *source = own.unwrap_or(*source);
+        Ok(candidates.unwrap_or_default())
+    }
+
+    /// A parent that does not parse is first made a sentence, unless that would lose what it was admitted for.
+    fn grafts_of(&mut self, parent: &Sample) -> Vec<Candidate> {
+        let (mut input, mut forest) = (parent.bytes.to_vec(), self.found.parses.of(&self.known.grammar, &parent.bytes));
+        if forest.parse() != Parse::Accepted {
+            if parent.focus.is_some_and(|focus| tokens::offset(&parent.tokens, focus) > forest.reach()) {
+                return Vec::new();
+            }
+            input = self.drawer().completion(&input, &forest, 0).bytes;
+            forest = self.found.parses.of(&self.known.grammar, &input);
+        }
+        let weighed = Weighed::new(&self.known.grammar, &self.known.weights, &forest);
+        let Some(tree) = weighed.and_then(|weighed| weighed.tree(&mut self.random)) else { return Vec::new() };
+        if self.role == Role::Follower {
+            self.found.phrases.learn(&input, &tree, &mut self.random);
+        }
+        let mut grafter = Grafter { drawer: self.drawer(), input: &input, tree: &tree };
         (0..CANDIDATES_PER_TURN).filter_map(|_| grafter.mutant()).collect()
     }
 
@@ -188,7 +239,7 @@ impl Learner {
     fn completions_of(&mut self, parent: &Sample) -> Vec<Candidate> {
         let forest = self.found.parses.of(&self.known.grammar, &parent.bytes);
         let complete = |drawer: &mut Drawer, choices| drawer.completion(&parent.bytes, &forest, choices);
-        self.drawn(CANDIDATES_PER_TURN / 4, MOST_COMPLETING_CHOICES, complete)
+        self.drawn(FILLINGS, MOST_COMPLETING_CHOICES, complete)
     }
 
     /// Inputs that start with all of `prefix`, and go on by the grammar.
@@ -196,7 +247,7 @@ impl Learner {
         if !self.has_sentences() {
             return Vec::new();
         }
-        let forest = crate::Forest::of(&self.known.grammar, prefix);
+        let forest = Forest::of(&self.known.grammar, prefix);
         let fill = |drawer: &mut Drawer, choices| {
             let completion = drawer.completion(prefix, &forest, choices);
             if completion.bytes.starts_with(prefix) {
@@ -251,6 +302,9 @@ impl Learner {
         let all_gain = results.iter().map(|(.., gain)| gain).sum();
         if !self.known.acceptance.is_known() || way == Way::Wide {
             return Ok(all_gain);
+        }
+        if way == Way::Probes && results.iter().any(|(_, is_accepted, _)| *is_accepted) {
+            self.found.prober.note_sentence(&mut self.random);
         }
         for Candidate { bytes, span, uses } in offers {
             let sample = Arc::new(Sample::new(bytes, source, Some(span.start)));

@@ -25,9 +25,9 @@ const MOST_WAITING: usize = 4096;
 const MOST_RULES: usize = 8000;
 /// A seed of so many tokens is learned whole. Nothing is learned from an input that cannot be cut to twice that.
 const WHOLE_SEED: usize = 80;
-const MOST_WALKS: f64 = 12.0;
+const MOST_WALKS: f64 = 8.0;
 const WALKS_PER_INPUT: f64 = 0.25;
-const WALKS_PER_SECOND: f64 = 8.0;
+const WALKS_PER_SECOND: f64 = 4.0;
 const RUNS_FOR_GAPS: usize = 40;
 const MOST_GENERALISED: usize = 4096;
 const SENTENCES_PER_REVIEW: usize = 4;
