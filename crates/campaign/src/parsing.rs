@@ -6,7 +6,7 @@ use crate::{
     corpus::{Entry, Origin},
     error::Halt,
     inputs,
-    jobs::Job,
+    jobs::{Job, Sameness},
     recording,
     supervisor::Message,
     worker::Worker,
@@ -38,6 +38,8 @@ const PUBLISHING: (u32, Duration, Duration) = (8, Duration::from_millis(250), Du
 const MOST_TIMEOUTS: usize = 4;
 const MOST_HOLES: usize = 64;
 const HOLES_PER_STEP: usize = 2;
+/// Sentences are passed to the solver while it has fewer urgent jobs than this.
+const MOST_SUGGESTIONS: usize = 16;
 
 /// What the user gives of the input's syntax.
 #[derive(Clone, Default)]
@@ -344,6 +346,16 @@ impl Subject for Errand<'_, '_> {
             all.push(Look { bytes, site, context, wanted, is_match });
         });
         Ok((!trace.is_truncated()).then_some(all))
+    }
+
+    fn suggest(&mut self, source: Source, input: &[u8]) {
+        let (entry, worker) = (self.entry(source), &mut *self.worker);
+        let is_on = [Technique::Holes, Technique::Concolic].iter().all(|&it| worker.campaign.config.uses(it));
+        if is_on && worker.jobs.follow_ups.len() < MOST_SUGGESTIONS {
+            let job = Job { solution: Some(input.into()), sameness: Sameness::OpenOnly, ..Job::of(entry, 0) };
+            worker.jobs.follow_ups.push(job);
+            worker.tally.part(Technique::Holes.name()).add("sentences_for_the_solver", 1);
+        }
     }
 
     fn function_at(&self, site: u32) -> Option<String> {

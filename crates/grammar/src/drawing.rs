@@ -14,6 +14,8 @@ use unmaze_mutate::Random;
 pub const SENTENCE_CHOICES: usize = 96;
 /// No derivation that a grammar is allowed to need takes more steps.
 const MAX_STEPS: usize = 1 << 20;
+/// The chance that a piece of a real input stands in for a derivation, unless the drawer is bold.
+const QUOTING: f64 = 0.25;
 const LONGEST_RUN: usize = 6;
 /// One byte in this many of a class may be one that is not printable.
 const ODD_BYTES: usize = 32;
@@ -133,7 +135,11 @@ impl Drawer<'_> {
         out: &mut Candidate,
     ) -> Option<RuleId> {
         let has_one_rule = self.grammar.rules_of(nonterminal).len() == 1;
-        let quotes = if has_one_rule { !self.random.one_in(8) } else { *choices > 0 && self.random.one_in(6) };
+        let quotes = if has_one_rule {
+            !self.random.one_in(8)
+        } else {
+            *choices > 0 && chance::fraction(self.random) < QUOTING * (1.0 - self.boldness)
+        };
         match quotes.then(|| self.phrases.pick(nonterminal, self.random)).flatten() {
             Some(phrase) => out.bytes.extend_from_slice(phrase),
             None => return self.choose(nonterminal, place, choices, out),

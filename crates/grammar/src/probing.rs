@@ -94,7 +94,9 @@ impl Prober {
         let Some(mut site) = self.site.take() else { return Ok(None) };
         let shape = last_shape(lexicon, &site.before);
         let tried = self.choices(shape, &site, lexicon, random);
-        let probe = |token: &[u8]| SENTINELS.map(|sentinel| joined(&[&site.before, token, sentinel]));
+        let probe = |token: &[u8]| {
+            SENTINELS.map(|sentinel| joined(&[&site.before, token.strip_suffix(b" ").unwrap_or(token), sentinel]))
+        };
         let probes: Vec<_> = tried.iter().flat_map(|token| probe(token)).collect();
         let mut paths = vec![None; probes.len()];
         subject.run(site.source, &probes.iter().map(Vec::as_slice).collect::<Vec<_>>(), &mut |index, run| {

@@ -55,6 +55,9 @@ pub trait Subject {
     /// Traces an input. None if the trace is not whole.
     fn looks(&mut self, source: Source, input: &[u8]) -> Result<Option<Vec<Look>>, Stopped>;
 
+    /// Shows the solver an input that was not admitted, for the sides that no input has taken.
+    fn suggest(&mut self, source: Source, input: &[u8]);
+
     fn function_at(&self, site: u32) -> Option<String>;
 
     /// What the mutants of an entry are worth, for the time that they take.

@@ -48,6 +48,9 @@ impl Learner {
                 self.start_over();
                 continue;
             }
+            if member.rank == Rank::NewEdge && !member.is_accepted {
+                self.complete(subject, &member.sample)?;
+            }
             self.studies.note(&member);
             self.enrol(member);
         }

@@ -114,6 +114,7 @@ struct Findings {
 pub struct Learner {
     role: Role,
     random: Random,
+    is_stalled: bool,
     /// The grammar that it starts from.
     given: Grammar,
     known: Knowledge,
@@ -139,6 +140,7 @@ impl Learner {
         Self {
             role,
             random: Random::new(seed),
+            is_stalled: false,
             known: Knowledge { grammar: given.clone(), ..Knowledge::default() },
             given,
             found: Findings::default(),
@@ -241,6 +243,7 @@ impl Learner {
 
     /// Does a little work. While coverage has stalled, more of it is the study of new structure.
     pub fn step(&mut self, subject: &mut dyn Subject, is_stalled: bool) -> Result<(), Stopped> {
+        self.is_stalled = is_stalled;
         if !self.arrivals.is_empty() {
             self.take_in(subject)?;
         }
@@ -248,7 +251,7 @@ impl Learner {
             return Ok(());
         }
         let started = subject.now();
-        self.propose(subject, is_stalled)?;
+        self.propose(subject)?;
         self.studies.earn(subject.now() - started, is_stalled);
         Ok(())
     }

@@ -10,12 +10,13 @@ use crate::{
     pool::Sample,
     tokens, wide,
 };
-use std::sync::Arc;
+use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
 
 const CANDIDATES_PER_TURN: usize = 32;
 /// Of a turn's accepted candidates, so many are offered to the pool if they are no longer than this.
 const OFFERS_PER_TURN: usize = 6;
 const LONGEST_OFFER: usize = 400;
+const SUGGESTIONS_PER_TURN: usize = 6;
 /// A verdict on more rules than this says too little of each.
 const MOST_REVIEWED_USES: usize = 12;
 const RIVAL_PARENTS: usize = 6;
@@ -126,8 +127,9 @@ impl Learner {
         }
     }
 
-    pub(super) fn propose(&mut self, subject: &mut dyn Subject, is_stalled: bool) -> Result<(), Stopped> {
-        let shares = WAYS.map(|(way, ..)| (way, if self.can_go(way) { self.ways.odds(way, is_stalled) } else { 0.0 }));
+    pub(super) fn propose(&mut self, subject: &mut dyn Subject) -> Result<(), Stopped> {
+        let shares =
+            WAYS.map(|(way, ..)| (way, if self.can_go(way) { self.ways.odds(way, self.is_stalled) } else { 0.0 }));
         let Some(way) = chance::weighted(&mut self.random, shares.into_iter()) else { return Ok(()) };
         let (started, member) = (subject.now(), self.choose_member(subject, way));
         let other = match way {
@@ -179,7 +181,8 @@ impl Learner {
 
     fn drawer(&mut self) -> Drawer<'_> {
         let (grammar, weights, phrases) = (&self.known.grammar, &self.known.weights, &self.found.phrases);
-        let boldness = [0.0, 0.25, 0.9][self.random.below(3)];
+        // The weights lead back to what the corpus has.
+        let boldness = if self.is_stalled { [0.25, 0.9, 0.9] } else { [0.0, 0.25, 0.9] }[self.random.below(3)];
         Drawer { grammar, weights, phrases, boldness, random: &mut self.random }
     }
 
@@ -239,7 +242,15 @@ impl Learner {
     fn completions_of(&mut self, parent: &Sample) -> Vec<Candidate> {
         let forest = self.found.parses.of(&self.known.grammar, &parent.bytes);
         let complete = |drawer: &mut Drawer, choices| drawer.completion(&parent.bytes, &forest, choices);
-        self.drawn(FILLINGS, MOST_COMPLETING_CHOICES, complete)
+        let shortest = complete(&mut self.drawer(), 0);
+        self.drawn(FILLINGS - 1, MOST_COMPLETING_CHOICES, complete).into_iter().chain([shortest]).collect()
+    }
+
+    /// What has just brought a new edge is finished at once.
+    pub(super) fn complete(&mut self, subject: &mut dyn Subject, sample: &Sample) -> Result<(), Stopped> {
+        let mut candidates = if self.has_structure() { self.completions_of(sample) } else { Vec::new() };
+        candidates.retain(|candidate| self.ways.candidates.is_new(digest(&candidate.bytes)));
+        self.try_out(subject, Way::Completions, sample.source, &candidates).map(drop)
     }
 
     /// Inputs that start with all of `prefix`, and go on by the grammar.
@@ -302,6 +313,13 @@ impl Learner {
         let all_gain = results.iter().map(|(.., gain)| gain).sum();
         if !self.known.acceptance.is_known() || way == Way::Wide {
             return Ok(all_gain);
+        }
+        // The grammar gives a shape, and the solver the values in it. A sentence of many rules has the most for it to find.
+        if self.is_stalled && matches!(way, Way::Trees | Way::Sentences) {
+            let mut accepted: Vec<_> = results.iter().filter(|it| it.1 && it.0.bytes.len() <= LONGEST_OFFER).collect();
+            accepted
+                .sort_by_key(|(it, ..)| Reverse(it.uses.iter().map(|(_, rule)| rule).collect::<BTreeSet<_>>().len()));
+            accepted.iter().take(SUGGESTIONS_PER_TURN).for_each(|(it, ..)| subject.suggest(source, &it.bytes));
         }
         if way == Way::Probes && results.iter().any(|(_, is_accepted, _)| *is_accepted) {
             self.found.prober.note_sentence(&mut self.random);
