@@ -108,7 +108,7 @@ impl<'a> Executor<'a> {
     fn pop_frame(&mut self) -> bool {
         let Some(caller) = self.state.callers.pop() else { return false };
         for object in std::mem::replace(&mut self.state.frame, caller).objects {
-            self.state.memory.release(object);
+            self.release(object);
         }
         true
     }
@@ -135,7 +135,7 @@ impl<'a> Executor<'a> {
         while let Some(object) =
             (self.state.frame.objects.len() as u64 > kept).then(|| self.state.frame.objects.pop()).flatten()
         {
-            self.state.memory.release(object);
+            self.release(object);
         }
     }
 

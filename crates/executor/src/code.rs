@@ -58,6 +58,7 @@ pub struct Code {
     pub(crate) releases: FxHashSet<(SymbolId, BlockId)>,
     /// Programs that mark their errors with `reach_error` use `abort` to drop inputs.
     pub abort_is_bug: bool,
+    pub may_start_threads: bool,
 }
 
 /// The edges that some state has taken. All workers share it.
@@ -92,8 +93,18 @@ impl Code {
         }
         first_edges.push(edges);
         let abort_is_bug = !layouts.iter().any(|layout| layout.builtin == Some(Builtin::ReachError));
-        let mut code =
-            Self { module, entry, layouts, first_edges, scaffold, releases: FxHashSet::default(), abort_is_bug };
+        let may_start_threads =
+            layouts.iter().any(|layout| matches!(layout.builtin, Some(Builtin::Thread(it)) if it.starts_threads()));
+        let mut code = Self {
+            module,
+            entry,
+            layouts,
+            first_edges,
+            scaffold,
+            releases: FxHashSet::default(),
+            abort_is_bug,
+            may_start_threads,
+        };
         if let Some(release) = release {
             code.releases = code.blocks_at(release)?;
         }

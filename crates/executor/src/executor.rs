@@ -8,6 +8,7 @@ use crate::{
     merge::Joins,
     oracle::{Answered, Oracle},
     state::Mode,
+    threads::{Shapes, ThreadOptions},
     value::Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -32,6 +33,7 @@ pub struct Options {
     pub keeps_story: bool,
     /// Whether states that meet again after a branch become one.
     pub merges: bool,
+    pub threads: ThreadOptions,
 }
 
 /// Why a state stopped running.
@@ -56,6 +58,9 @@ pub struct Executor<'a> {
     pub(crate) first_constant: usize,
     pub(crate) ranges: SignedRanges,
     pub(crate) joins: Joins,
+    pub(crate) shapes: Shapes,
+    /// Set while another worker has nothing to do.
+    pub is_wanted: bool,
     /// Set when a state goes on without some of its inputs, and no copy takes them.
     pub(crate) has_dropped_inputs: bool,
     /// The condition of each side of a switch, by its first edge and its value.
@@ -88,6 +93,8 @@ impl<'a> Executor<'a> {
             first_constant: 0,
             ranges: SignedRanges::default(),
             joins: Joins::default(),
+            shapes: Shapes::default(),
+            is_wanted: false,
             has_dropped_inputs: false,
             sides: FxHashMap::default(),
             tables: FxHashMap::default(),
@@ -108,12 +115,16 @@ impl<'a> Executor<'a> {
         debug_assert!(!state.is_in_doubt());
         std::mem::swap(&mut self.state, state);
         let first_step = self.steps;
-        let flow = match self.code.entry {
+        let mut flow = match self.code.entry {
+            None if self.state.has_threads() => Ok(()),
             None => self.interpret(first_step + steps, None),
             Some(_) => (self.check_bounds(0))
                 .and_then(|()| self.interpret(first_step + steps.min(entry::SLICE_STEPS), None))
                 .and_then(|()| self.check_bounds(self.steps - first_step)),
         };
+        if self.state.has_threads() {
+            flow = self.run_threads(first_step + steps);
+        }
         std::mem::swap(&mut self.state, state);
         match flow {
             _ if state.mode == Mode::Probing => Pause::Ended(End::Replaced),
@@ -124,7 +135,7 @@ impl<'a> Executor<'a> {
 
     /// Inputs that take a state's path.
     pub fn example(&self, state: &State) -> Example {
-        self.example_on(state, &state.path)
+        Example { schedule: state.schedule(), ..self.example_on(state, &state.path) }
     }
 
     pub fn term_count(&self) -> usize {

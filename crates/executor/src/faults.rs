@@ -1,7 +1,7 @@
 //! Checks for faults, and the reports of those that can happen.
 
 use crate::{
-    Bug, Cut, End, Executor, Reason, StackFrame, State,
+    Bug, Cut, End, Example, Executor, Reason, StackFrame, State,
     oracle::Solution,
     outcome::Flow,
     state::{Frame, Mode},
@@ -22,7 +22,7 @@ pub const OVER_WIDE_SHIFT: &str = "over-wide-shift";
 pub const UNDEFINED_BEHAVIOUR: &str = "undefined-behaviour";
 
 /// The kinds of fault that every path is checked for.
-pub const KINDS: [&str; 18] = [
+pub const KINDS: [&str; 21] = [
     ASSERTION,
     "abort",
     OUT_OF_BOUNDS,
@@ -41,6 +41,9 @@ pub const KINDS: [&str; 18] = [
     "uninitialised-use",
     "unreachable",
     "uncaught-exception",
+    crate::threads::DATA_RACE,
+    crate::threads::DEADLOCK,
+    "thread-misuse",
 ];
 
 /// What is wrong.
@@ -121,8 +124,16 @@ impl Executor<'_> {
         let innermost = origin.unwrap_or_else(|| self.place_of(&self.state.frame));
         let stack: Vec<_> = self.stack(&self.state, 0, innermost).take(MAX_REPORTED_FRAMES).collect();
         let place = if origin.is_some() { stack.first().cloned() } else { self.whereabouts(&self.state) };
-        let (example, message) = (self.example_on(&self.state, &path), complaint.message);
-        self.bugs.push(Bug { kind: kind.into(), message, place: place.unwrap_or_default(), stack, example });
+        let example = Example { schedule: self.state.schedule(), ..self.example_on(&self.state, &path) };
+        let (message, interleaving) = (complaint.message, self.interleaving(kind));
+        self.bugs.push(Bug {
+            kind: kind.into(),
+            message,
+            place: place.unwrap_or_default(),
+            stack,
+            example,
+            interleaving,
+        });
     }
 
     /// Ends the path with a fault that all of its inputs have.

@@ -34,6 +34,11 @@ impl Executor<'_> {
         self.holds(condition) && matches!(self.solve(opposite), Solution::Impossible)
     }
 
+    /// As [`must_hold`](Self::must_hold), whatever other threads have learnt of the input.
+    pub(crate) fn holds_for_good(&mut self, condition: Term) -> bool {
+        if self.state.has_threads() { condition == Term::TRUE } else { self.must_hold(condition) }
+    }
+
     /// Adds a condition that the example meets.
     pub(crate) fn constrain(&mut self, condition: Term) {
         self.oracle.add(&self.terms, &mut self.state.path, condition);
@@ -47,7 +52,7 @@ impl Executor<'_> {
 
     /// Leaves a copy for the inputs that meet `goal`, which the example does not. Says whether there may be any.
     pub(crate) fn fork(&mut self, goal: Term, prepare: impl FnOnce(&mut State)) -> bool {
-        if goal == Term::FALSE || self.state.mode != Mode::Forking {
+        if goal == Term::FALSE || self.state.mode != Mode::Forking || self.state.is_replaying() {
             return goal != Term::FALSE;
         }
         let solution = self.solve(goal);
@@ -64,6 +69,7 @@ impl Executor<'_> {
             _ => copy.doubt = Some(goal),
         }
         prepare(&mut copy);
+        self.state.part_from(&mut copy, goal);
         self.forks.push(copy);
         true
     }
@@ -113,7 +119,10 @@ impl Executor<'_> {
 
     /// Goes on with the inputs that meet `condition`, and drops the others.
     pub(crate) fn assume(&mut self, condition: Term) -> Flow {
-        if self.holds(condition) {
+        // With the other inputs, the other threads go on: they may yet change what this one reads.
+        if self.state.has_threads() {
+            return if self.decide(condition) { Ok(()) } else { Err(End::Excluded) };
+        } else if self.holds(condition) {
             self.keep_only(condition);
             return Ok(());
         }

@@ -28,6 +28,8 @@ pub struct Example {
     pub choices: Vec<Vec<u8>>,
     /// What a function that is started by itself can reach.
     pub graph: Option<crate::shapes::Graph>,
+    /// How its threads take turns, and what each reads.
+    pub schedule: Option<Vec<u8>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,7 +116,7 @@ impl Executor<'_> {
         }
         let mut values = known.unwrap_or_default().to_vec();
         values.resize(size as usize, 0);
-        let first = self.state.path.extend(&values);
+        let first = self.state.add_variables(&values);
         if let Some(label) = role.label(&name).filter(|label| self.sizes.get(*label).is_none_or(|&most| most < size)) {
             self.sizes.insert(label.into(), size);
         }

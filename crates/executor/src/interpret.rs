@@ -59,6 +59,9 @@ impl<'a> Executor<'a> {
     pub(crate) fn interpret(&mut self, last_step: u64, meeting: Option<Meeting>) -> Flow {
         if let Some(edge) = self.state.heading.take() {
             self.state.covers_new |= self.coverage.add(edge);
+            if self.state.has_threads() {
+                self.watch_loop()?;
+            }
         }
         let (mut function, known_forks) = (self.resume_function(), self.forks.len());
         'blocks: loop {
@@ -101,6 +104,9 @@ impl<'a> Executor<'a> {
                     return Err(self.fail("unreachable", "the program has come where it said that it never would"));
                 }
             }
+            if self.state.has_threads() {
+                self.watch_loop()?;
+            }
             if self.steps >= last_step || self.forks.len() > known_forks || self.state.mode == Mode::Probing {
                 return Ok(());
             }
@@ -142,6 +148,9 @@ impl<'a> Executor<'a> {
                 }
             },
             Op::Offset { to, base, index, scale } => (to, self.offset(self.read(base), self.read(index), scale)),
+            Op::Load { order: Some(_), .. } | Op::Store { order: Some(_), .. } if self.state.has_threads() => {
+                return self.atomic_step(function, op);
+            }
             Op::Load { to, address, width, .. } => (to, self.load(self.read(address), u32::from(width) / 8)?),
             Op::Store { address, value, width, .. } => {
                 return self.store(self.read(address), u32::from(width) / 8, self.read(value));
@@ -165,6 +174,9 @@ impl<'a> Executor<'a> {
                 (to, Rich::concat(&mut self.terms, high, low).settled(&self.terms))
             }
             Op::Freeze { to, a } => (to, self.freeze(self.read(a))?),
+            Op::Update { .. } | Op::Exchange { .. } | Op::Fence(_) if self.state.has_threads() => {
+                return self.atomic_step(function, op);
+            }
             Op::Update { update, to, address, value, .. } => {
                 let (address, width, value) = (self.read(address), width(value), self.read(value));
                 let old = self.load(address, width / 8)?;

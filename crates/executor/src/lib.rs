@@ -26,6 +26,7 @@ pub mod persist;
 mod start;
 mod state;
 mod story;
+mod threads;
 mod tree;
 mod value;
 
@@ -40,3 +41,4 @@ pub use oracle::Answered;
 pub use outcome::{Bug, Cut, End, Reason, StackFrame};
 pub use state::State;
 pub use story::{Story, Turn};
+pub use threads::{Interleaving, MAX_THREADS, MemoryModel, Move, Party, ThreadOptions};

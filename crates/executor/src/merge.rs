@@ -56,7 +56,7 @@ impl Executor<'_> {
     /// What [`merge_forks`](Self::merge_forks) needs to know from before a branch.
     #[inline]
     pub(crate) fn origin(&mut self) -> Option<Origin> {
-        if !self.options.merges || self.state.mode != Mode::Forking {
+        if !self.options.merges || self.code.may_start_threads || self.state.mode != Mode::Forking {
             return None;
         }
         let frame = &self.state.frame;

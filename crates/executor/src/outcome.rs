@@ -1,6 +1,6 @@
 //! What running a state gives: how it ended, the bugs on its way, and what was left out.
 
-use crate::Example;
+use crate::{Example, Interleaving};
 use serde::{Deserialize, Serialize};
 
 /// Stops a state where it is.
@@ -17,6 +17,8 @@ pub enum End {
     Cut,
     /// It was no path of its own: other states hold its inputs.
     Replaced,
+    /// A thread has waited in vain, and other schedules do all that this one could.
+    Redundant,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -35,6 +37,8 @@ pub struct Bug {
     /// From the inside out.
     pub stack: Vec<StackFrame>,
     pub example: Example,
+    /// If the program has threads.
+    pub interleaving: Option<Interleaving>,
 }
 
 /// Something that keeps a verdict from being `safe`.
@@ -59,6 +63,7 @@ pub enum Reason {
     Checkpoint,
     Replay,
     Stopped,
+    Bound,
 }
 
 impl Reason {
@@ -76,6 +81,7 @@ impl Reason {
             Self::Checkpoint => "checkpoint",
             Self::Replay => "replay",
             Self::Stopped => "stopped",
+            Self::Bound => "bound",
         }
     }
 }

@@ -8,6 +8,7 @@ use crate::{
     memory::{Memory, ObjectId},
     path::Path,
     story::{Output, Passage},
+    threads::Threads,
     value::Value,
 };
 use unmaze_ir::{BlockId, SymbolId};
@@ -56,6 +57,8 @@ pub struct State {
     pub(crate) carried: Option<Value>,
     pub(crate) passages: List<Passage>,
     pub(crate) output: List<Output>,
+    /// `None` until the program first needs them. The frames above are then those of the current one.
+    pub(crate) threads: Option<Box<Threads>>,
 }
 
 impl State {

@@ -28,8 +28,14 @@ pub enum Refusal {
 /// A digest of all that decides which states there are, and what they hold.
 pub fn identity(code: &Code, settings: &Settings) -> [u8; 32] {
     let options = &settings.options;
-    let inputs =
-        (options.arguments.get(1..), &options.symbolic_arguments, options.max_length, &options.witness, &code.entry);
+    let inputs = (
+        options.arguments.get(1..),
+        &options.symbolic_arguments,
+        options.max_length,
+        &options.witness,
+        &code.entry,
+        options.threads,
+    );
     let all = (
         settings.program_digest,
         inputs,

@@ -68,7 +68,11 @@ impl Outcome {
             *incomplete.entry(root.doubt.as_deref().unwrap_or(&unfinished).clone()).or_default() += 1;
         }
         let counters = tally.counters;
-        if counters.excluded > 0 && counters.paths + counters.faulted + counters.cut == 0 && ending.roots.is_empty() {
+        let has_no_end = counters.paths + counters.faulted + counters.cut == 0 && ending.roots.is_empty();
+        if counters.redundant > 0 && counters.excluded == 0 && has_no_end {
+            incomplete.insert(Cut::general(Reason::Bound, "in every schedule, some thread keeps trying for ever"), 1);
+        }
+        if counters.excluded > 0 && has_no_end {
             let detail = "they contradict each other, so no input comes to the end";
             incomplete.insert(Cut::general(Reason::Assumptions, detail), counters.excluded);
         }

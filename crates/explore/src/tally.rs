@@ -15,6 +15,8 @@ pub struct Counters {
     pub faulted: u64,
     pub excluded: u64,
     pub cut: u64,
+    /// Schedules in which a thread waits in vain.
+    pub redundant: u64,
     pub instructions: u64,
     pub merged: u64,
     /// States that went to disk for want of memory.
@@ -79,6 +81,7 @@ impl Counters {
         self.faulted += more.faulted;
         self.excluded += more.excluded;
         self.cut += more.cut;
+        self.redundant += more.redundant;
         self.instructions += more.instructions;
         self.merged += more.merged;
         self.spilled += more.spilled;

@@ -9,6 +9,7 @@ pub fn ktest_of(example: &Example, arguments: &[Vec<u8>]) -> Ktest {
         (Ktest::INPUT, example.input.as_slice()),
         (Ktest::ARGUMENT, &example.arguments),
         (Ktest::CHOICE, &example.choices),
+        (Ktest::SCHEDULE, example.schedule.as_slice()),
     ];
     let ours = ours.into_iter().flat_map(|(name, values)| values.iter().map(move |bytes| (name.into(), bytes.clone())));
     Ktest { arguments: arguments.into(), objects: example.objects.iter().cloned().chain(ours).collect() }
@@ -23,6 +24,7 @@ pub fn example_from(file: Vec<u8>) -> Example {
             Ktest::INPUT => example.input = Some(bytes),
             Ktest::ARGUMENT => example.arguments.push(bytes),
             Ktest::CHOICE => example.choices.push(bytes),
+            Ktest::SCHEDULE => example.schedule = Some(bytes),
             _ => example.objects.push((name, bytes)),
         }
     }

@@ -118,6 +118,7 @@ impl<'a> Worker<'a> {
         let paths = self.report.counters.paths;
         for _ in 0..self.settings.strategy.stretch() {
             let Some(mut state) = stack.pop() else { break };
+            self.executor.is_wanted = self.shared.ledger.is_wanting();
             let pause = self.executor.run(&mut state, SLICE_STEPS);
             while !self.executor.forks.is_empty() {
                 for mut fork in std::mem::take(&mut self.executor.forks).into_iter().map(Box::new) {
@@ -186,6 +187,7 @@ impl<'a> Worker<'a> {
             End::Faulted => (&mut counters.faulted, "bug"),
             End::Cut => (&mut counters.cut, "unknown"),
             End::Excluded => return counters.excluded += 1,
+            End::Redundant => return counters.redundant += 1,
             End::Replaced => return,
         };
         *counter += 1;

@@ -1,5 +1,5 @@
 // What compiled C++ calls besides exceptions and casts: guards of statics, and the other forms of `new`.
-#include "model.h"
+#include "threading.h"
 #include <new>
 
 using std::align_val_t, std::nothrow_t;
@@ -51,20 +51,20 @@ std::new_handler std::set_new_handler(new_handler handler) noexcept {
 
 /// Compiled code reads only the first byte.
 struct Guard {
-  bool is_done, is_running;
+  bool is_done;
+  unsigned once;
 };
 
 extern "C" {
 
-int __cxa_guard_acquire(Guard *guard) {
-  if (__atomic_load_n(&guard->is_done, __ATOMIC_ACQUIRE)) return false;
-  if (__atomic_exchange_n(&guard->is_running, true, __ATOMIC_ACQUIRE))
-    __unmaze_unsupported("a static variable that is reached while it is being initialised");
-  return true;
-}
+int __cxa_guard_acquire(Guard *guard) { return begin_once(&guard->once); }
+void __cxa_guard_abort(Guard *guard) { end_once(&guard->once, false); }
 
-void __cxa_guard_release(Guard *guard) { __atomic_store_n(&guard->is_done, true, __ATOMIC_RELEASE); }
-void __cxa_guard_abort(Guard *guard) { __atomic_store_n(&guard->is_running, false, __ATOMIC_RELEASE); }
+void __cxa_guard_release(Guard *guard) {
+  __atomic_store_n(&guard->is_done, true, __ATOMIC_RELEASE);
+  end_once(&guard->once, true);
+  note("is done with %", guard);
+}
 
 void __cxa_pure_virtual() { __unmaze_fault("abort", "a pure virtual function is called"); }
 void __cxa_deleted_virtual() { __unmaze_fault("abort", "a deleted virtual function is called"); }

@@ -1,5 +1,6 @@
 // Clocks, which may show any time but never go back, and the calendar in UTC.
 #include "format.h"
+#include <pthread.h>
 #include <sys/time.h>
 #include <time.h>
 #include <unistd.h>
@@ -9,7 +10,7 @@ enum { MILLION = 1000000, BILLION = 1000000000, DAY = 24 * 60 * 60, DAYS_OF_400_
 enum { EPOCH_DAY = 719468 };
 
 static struct timespec read_clock(void) {
-  static struct timespec last;
+  static _Thread_local struct timespec last;
   struct {
     uint32_t seconds, nanoseconds;
   } choice;
@@ -40,9 +41,9 @@ clock_t clock(void) {
   return now.tv_sec * MILLION + (uint32_t)now.tv_nsec / 1000;
 }
 
-unsigned sleep(unsigned seconds) { return 0; }
-int usleep(useconds_t microseconds) { return 0; }
-int nanosleep(const struct timespec *duration, struct timespec *left) { return 0; }
+unsigned sleep(unsigned seconds) { return pthread_testcancel(), 0; }
+int usleep(useconds_t microseconds) { return pthread_testcancel(), 0; }
+int nanosleep(const struct timespec *duration, struct timespec *left) { return pthread_testcancel(), 0; }
 
 double difftime(time_t later, time_t earlier) { return later - earlier; }
 

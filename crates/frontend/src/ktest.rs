@@ -23,6 +23,8 @@ impl Ktest {
     pub const ARGUMENT: &str = "unmaze.argument";
     /// What the environment chose. It has no native meaning.
     pub const CHOICE: &str = "unmaze.choice";
+    /// The events of the program's threads, and what each reads.
+    pub const SCHEDULE: &str = "unmaze.schedule";
 
     /// Whether a file with this start is meant to be one.
     pub fn is_start(bytes: &[u8]) -> bool {

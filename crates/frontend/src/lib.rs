@@ -10,8 +10,10 @@ mod sources;
 mod subject;
 mod symptoms;
 mod tools;
+mod turns;
 
 pub use error::FrontendError;
 pub use ktest::Ktest;
 pub use native::{Check, Native};
 pub use subject::Subject;
+pub use turns::Turn;

@@ -4,6 +4,7 @@ use crate::{
     FrontendError, Ktest, Subject, sources,
     symptoms::Symptoms,
     tools::{Tools, in_parallel},
+    turns::{self, Turn},
 };
 use std::{
     collections::HashMap,
@@ -30,6 +31,7 @@ pub enum Check {
     Addresses,
     Arithmetic,
     Initialisation,
+    Races,
     /// All that `-fsanitize=undefined` and the user's own flags do.
     Undefined,
     /// Addresses and arithmetic, unless the user's flags choose a sanitizer that cannot go with those.
@@ -48,6 +50,7 @@ impl Check {
             Self::Addresses => ("all", "address".into()),
             Self::Arithmetic => ("all", ARITHMETIC.into()),
             Self::Initialisation => ("all", "memory".into()),
+            Self::Races => ("all", "thread".into()),
             Self::Undefined => ("address,memory,thread", "undefined".into()),
             Self::Usual if sanitizer_lists(given).any(|list| list.contains("memory") || list.contains("thread")) => {
                 ("fuzzer", "".into())
@@ -62,8 +65,8 @@ impl Check {
 /// A subject's native builds, which last as long as this does.
 pub struct Native {
     subject: Subject,
-    /// The folder of each, or None if it has failed.
-    builds: HashMap<Check, Option<TempDir>>,
+    /// The folder of each, or None if it has failed, by its check and whether it has the scheduler.
+    builds: HashMap<(Check, bool), Option<TempDir>>,
 }
 
 impl Native {
@@ -71,23 +74,41 @@ impl Native {
         Self { subject, builds: HashMap::new() }
     }
 
-    /// The name of the native tool that shows a fault of that kind on that test, if one does.
-    pub fn confirm(&mut self, test: &Path, kind: &str, deadline: Option<Instant>) -> Option<String> {
+    /// The name of the native tool that shows a fault of that kind on that test, if one does. Only a build of sources
+    /// can be made to take `turns`.
+    pub fn confirm(
+        &mut self,
+        test: &Path,
+        kind: &str,
+        turns: Option<&[Turn]>,
+        deadline: Option<Instant>,
+    ) -> Option<String> {
         let (symptoms, decoded) = (Symptoms::of(kind)?, Ktest::decode(&fs::read(test).ok()?).ok()?);
         // The user's own checks object to more than ours do.
         let has_own =
             matches!(&self.subject, Subject::Sources { flags, .. } if sanitizer_lists(flags).next().is_some());
         let own = (has_own && symptoms.check != Check::Undefined).then_some(Check::Undefined);
         let mut checks = [symptoms.check].into_iter().chain(own);
-        checks.find_map(|check| symptoms.witness(&self.run(test, &decoded, check, deadline)?)).map(String::from)
+        checks.find_map(|check| symptoms.witness(&self.run(test, &decoded, check, turns, deadline)?)).map(String::from)
     }
 
     /// It is confined where the kernel can do that.
-    fn run(&mut self, path: &Path, test: &Ktest, check: Check, deadline: Option<Instant>) -> Option<Diagnosis> {
-        if self.builds.get(&check).is_some_and(Option::is_none) {
+    fn run(
+        &mut self,
+        path: &Path,
+        test: &Ktest,
+        check: Check,
+        turns: Option<&[Turn]>,
+        deadline: Option<Instant>,
+    ) -> Option<Diagnosis> {
+        let has_failed = self.builds.get(&(check, turns.is_some())).is_some_and(Option::is_none);
+        if has_failed || (turns.is_some() && matches!(self.subject, Subject::Binary(_))) {
             return None;
         }
-        let program = self.program(check, deadline).ok()?;
+        let program = self.built(check, turns.is_some(), deadline).ok()?;
+        if let Some(turns) = turns {
+            fs::write(program.with_extension(turns::EXTENSION), turns::encode(turns)).ok()?;
+        }
         let is_harness =
             matches!(self.subject, Subject::Binary(_)) && Binary::open(&program).driver_and_leak_sanitizer().0;
         let run = |is_confined| {
@@ -104,17 +125,21 @@ impl Native {
 
     /// The executable: a binary as it is, or a build of the sources with `check`.
     pub fn program(&mut self, check: Check, deadline: Option<Instant>) -> Result<PathBuf, FrontendError> {
+        self.built(check, false, deadline)
+    }
+
+    fn built(&mut self, check: Check, takes_turns: bool, deadline: Option<Instant>) -> Result<PathBuf, FrontendError> {
         const NAME: &str = "program";
         let (files, flags) = match &self.subject {
             Subject::Binary(path) => return Ok(Path::new(".").join(path)),
             Subject::Sources { files, flags } => (files, flags),
         };
-        let slot = self.builds.entry(check).or_default();
+        let slot = self.builds.entry((check, takes_turns)).or_default();
         if let Some(folder) = slot {
             return Ok(folder.path().join(NAME));
         }
         let folder = TempDir::with_prefix("unmaze-").map_err(FrontendError::Scratch)?;
-        build(&Tools::new(deadline)?, files, flags, check, &folder.path().join(NAME))?;
+        build(&Tools::new(deadline)?, files, flags, (check, takes_turns), &folder.path().join(NAME))?;
         Ok(slot.insert(folder).path().join(NAME))
     }
 }
@@ -123,7 +148,7 @@ fn build(
     tools: &Tools,
     files: &[PathBuf],
     flags: &[OsString],
-    check: Check,
+    (check, takes_turns): (Check, bool),
     program: &Path,
 ) -> Result<(), FrontendError> {
     let main = program.with_file_name("main.c");
@@ -134,17 +159,24 @@ fn build(
         clang
     };
     let misfit = format!("-DMISFIT_STATUS={}", symbolic::MISFIT_STATUS);
-    let objects = in_parallel(&(0..files.len() + 2).collect::<Vec<_>>(), |&index| {
+    let objects = in_parallel(&(0..files.len() + 2 + usize::from(takes_turns)).collect::<Vec<_>>(), |&index| {
+        let object = program.with_file_name(format!("{index}.o"));
+        if index == files.len() + 2 {
+            return turns::compile(tools, check == Check::Races, &object).map(|()| object);
+        }
         let mut clang: Command = match files.get(index) {
             Some(file) => sources::command(tools, file, flags)?,
             None if index == files.len() => own(symbolic::source_arguments(&tools.cache)?),
             None => own(vec![misfit.clone().into(), main.clone().into()]),
         };
-        let object = program.with_file_name(format!("{index}.o"));
+        clang.args(turns::atomics_flags().filter(|_| takes_turns && check != Check::Races));
         tools.run(clang.args(check.flags(flags)).args(["-c", "-o"]).arg(&object), "build the program").map(|()| object)
     })?;
     let mut clang = tools.command();
     clang.args((!files.iter().all(|file| sources::is_c(file))).then_some("--driver-mode=g++"));
+    if let Some(scheduler) = objects.last().filter(|_| takes_turns) {
+        clang.args(turns::link_flags(&fs::read(scheduler).map_err(FrontendError::Scratch)?));
+    }
     // The path of a test calls nothing that is missing, though others may.
     clang.args(objects).args(flags).args(check.flags(flags)).args([
         "-lm",

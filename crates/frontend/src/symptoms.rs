@@ -1,11 +1,11 @@
 //! How each kind of bug shows in a native run.
 
-use crate::Check;
+use crate::{Check, turns::STANDSTILL};
 use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
 use unmaze_runner::{Crash, Diagnosis, Outcome};
 
 const PLAIN_RUN: &str = "a native run";
-const SANITIZERS: [&str; 3] = ["AddressSanitizer", "UndefinedBehaviorSanitizer", "MemorySanitizer"];
+const SANITIZERS: [&str; 4] = ["AddressSanitizer", "UndefinedBehaviorSanitizer", "MemorySanitizer", "ThreadSanitizer"];
 /// A fault at a lower address comes of a null pointer.
 const NULL_REACH: u64 = 1 << 20;
 
@@ -53,6 +53,8 @@ impl Symptoms {
             "unreachable" => of(Check::Arithmetic, &["unreachable-call", "missing-return"], &[], &[]),
             "uninitialised-use" => of(Check::Initialisation, &["use-of-uninitialized-value"], &[], &[]),
             "undefined-behaviour" => of(Check::Undefined, &[""], &[SIGILL], &[]),
+            "data-race" => of(Check::Races, &["data", "heap-use-after-free"], &[], &[]),
+            "deadlock" => of(Check::Nothing, &[], &[SIGABRT], &[STANDSTILL]),
             _ => None,
         }
     }
@@ -75,6 +77,7 @@ impl Symptoms {
     fn fit_plainly(&self, crash: &Crash, text: &str) -> bool {
         self.signals.contains(&crash.signal)
             && !crash.is_stack_overflow
+            && text.contains(STANDSTILL) == self.phrases.contains(&STANDSTILL)
             && (self.phrases.is_empty() || self.phrases.iter().any(|phrase| text.contains(phrase)))
             && (!self.is_near_null || crash.fault_address < NULL_REACH)
     }

@@ -39,6 +39,14 @@ impl Liveness {
         liveness
     }
 
+    /// Those that may still be read before instruction `at` of a block.
+    pub fn before(&self, function: &Function, block: BlockId, at: usize) -> RegisterSet {
+        let (block, mut live) = (function.block(block), Live::new(function));
+        live.start_at_end(block, self);
+        block.instructions[at..].iter().rev().for_each(|instruction| live.step_back(&instruction.op, self));
+        live.take()
+    }
+
     pub fn at_start(&self, block: BlockId) -> &[Register] {
         &self.at_start[block.index()]
     }

@@ -19,6 +19,10 @@ pub fn is_test(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "ktest")
 }
 
+pub fn read(path: &Path) -> io::Result<Ktest> {
+    Ktest::decode(&unmaze_case::read_at_most(path, MAX_TEST_BYTES)?).map_err(io::Error::other)
+}
+
 pub struct Replayer<'a> {
     command: &'a TargetCommand,
     program: PathBuf,
@@ -47,7 +51,7 @@ impl<'a> Replayer<'a> {
     pub fn prepare(&self, path: &Path) -> io::Result<(Target, PathBuf)> {
         let arguments = if self.native.is_some() { &[] } else { self.command.arguments() };
         let (target, input) = if is_test(path) {
-            let test = Ktest::decode(&unmaze_case::read_at_most(path, MAX_TEST_BYTES)?).map_err(io::Error::other)?;
+            let test = read(path)?;
             if test.input().len() > MAX_INPUT_BYTES {
                 return Err(unmaze_case::too_large(MAX_INPUT_BYTES));
             }

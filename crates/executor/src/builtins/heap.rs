@@ -55,7 +55,7 @@ impl Executor<'_> {
             }
             Operation::Resize => self.resize(a, b),
             Operation::Free => {
-                self.block_at(a)?.into_iter().for_each(|block| self.state.memory.release(block));
+                self.block_at(a)?.into_iter().for_each(|block| self.release(block));
                 Ok(Value::ZERO)
             }
             Operation::Size => {
@@ -104,7 +104,7 @@ impl Executor<'_> {
                 None => self.state.memory.object_mut(new).contents = self.state.memory.object(old).contents.clone(),
             }
         }
-        self.state.memory.release(old);
+        self.release(old);
         Ok(block)
     }
 }

@@ -11,6 +11,7 @@ use crate::{
     memory::{Access, Life, MAX_WINDOW, ObjectId},
     outcome::Flow,
     story::Output,
+    threads,
     value::Value,
 };
 use unmaze_ir::{SymbolId, names};
@@ -64,6 +65,7 @@ pub enum Builtin {
     Heap(heap::Operation),
     Mathematics(mathematics::Function),
     Verification(verification::Request),
+    Thread(threads::Operation),
 }
 
 /// Whether a program needs no definition of this function.
@@ -109,6 +111,7 @@ pub fn find(name: &str) -> Option<Builtin> {
         "__unmaze_unsupported" => Unsupported,
         _ => {
             return (checks::find(name).map(Check))
+                .or_else(|| threads::find(name).map(Thread))
                 .or_else(|| heap::find(name).map(Heap))
                 .or_else(|| mathematics::find(name).map(Mathematics))
                 .or_else(|| verification::find(name).map(Verification));
@@ -145,7 +148,8 @@ impl Executor<'_> {
                 a
             }
             Variadic => Value::Plain(self.state.frame.variadic),
-            ThreadLocal => a,
+            ThreadLocal => self.thread_local(a)?,
+            Thread(operation) => self.thread_builtin(operation, [a, b, c])?,
             Unwind => return self.unwind(a),
             Unwinding => self.state.carried.unwrap_or(Value::ZERO),
             SetJump => self.set_jump(a).map(|()| Value::ZERO)?,
@@ -243,12 +247,12 @@ impl Executor<'_> {
         let size = object.size_term(&mut self.terms);
         let is_inside = self.terms.binary(BinaryOp::Ult, offset, size);
         let may_fork = !self.terms.is_constant(offset) && self.most_bytes(id) > MAX_WINDOW;
-        if may_fork || !self.must_hold(is_inside) {
+        if may_fork || !self.holds_for_good(is_inside) {
             return false;
         }
         let undefined = self.read_at(id, offset, 1).rich(&mut self.terms, 8).has_undefined(&mut self.terms);
         let is_defined = self.terms.not(undefined);
-        self.must_hold(is_defined)
+        self.holds_for_good(is_defined)
     }
 
     /// The bytes from a pointer to the end of its object: none if it is in none.

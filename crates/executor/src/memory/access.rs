@@ -64,8 +64,9 @@ impl Executor<'_> {
             // A pointer of an entry's input is settled before a symbolic step, which keeps that step simple.
             let is_choice = self.code.entry.is_some() && self.terms.support(rich.bits).single().is_some();
             let settled = (is_choice && !matches!(index, Value::Plain(_))).then(|| self.each(rich.bits));
-            base =
-                settled.or_else(|| pinned_value(&self.terms, &self.state.path, rich.bits)).map_or(base, Value::Plain);
+            base = settled
+                .or_else(|| pinned_value(&self.terms, self.state.lasting_path(), rich.bits))
+                .map_or(base, Value::Plain);
         }
         let mut arithmetic =
             |op, a, b| self.binary(op, Promises::default(), a, b, 64).expect("sums and products cannot fault");
@@ -90,13 +91,16 @@ impl Executor<'_> {
 
     #[inline(always)]
     pub(crate) fn load(&mut self, pointer: Value, bytes: u32) -> Flow<Value> {
+        if self.state.has_threads() {
+            self.watch_direct(pointer, bytes.into(), Access::Read, None);
+        }
         let value = match self.state.memory.directly(pointer, bytes.into()) {
             Some((object, offset)) => object.contents.read(&mut self.terms, offset, bytes),
             None => self.checked_load(pointer, bytes)?,
         };
         Ok(match value {
             Value::Rich(rich) if rich.is_defined() && rich.object == ObjectId::UNKNOWN => {
-                pinned_value(&self.terms, &self.state.path, rich.bits).map_or(value, Value::Plain)
+                pinned_value(&self.terms, self.state.lasting_path(), rich.bits).map_or(value, Value::Plain)
             }
             _ => value,
         })
@@ -117,6 +121,9 @@ impl Executor<'_> {
 
     #[inline(always)]
     pub(crate) fn store(&mut self, pointer: Value, bytes: u32, value: Value) -> Flow {
+        if self.state.has_threads() {
+            self.watch_direct(pointer, bytes.into(), Access::Write, Some(value));
+        }
         match self.state.memory.directly(pointer, bytes.into()) {
             Some((object, offset)) if object.kind != Kind::Constant => {
                 let id = object.id;
@@ -188,7 +195,7 @@ impl Executor<'_> {
             Value::Rich(rich) => (self.object_under(rich)?, rich),
         };
         let mut offset = self.terms.binary_constant(Sub, address.bits, id.address());
-        if let Some(pinned) = pinned_value(&self.terms, &self.state.path, offset) {
+        if let Some(pinned) = pinned_value(&self.terms, self.state.lasting_path(), offset) {
             offset = self.terms.constant(pinned, 64);
         }
         Ok((id, offset))
@@ -221,6 +228,9 @@ impl Executor<'_> {
             return Ok((id, offset));
         }
         self.require(is_inside, OUT_OF_BOUNDS, |executor| executor.out_of_bounds(id, (offset, bytes, size), access))?;
+        if self.state.has_threads() {
+            self.watch_located(id, offset, bytes, access);
+        }
         Ok((id, offset))
     }
 
@@ -278,6 +288,9 @@ impl Executor<'_> {
             .occupant(id)
             .is_some_and(|object| object.id == id && object.kind == Kind::Stack && object.life != Life::Ended)
         {
+            if self.state.has_threads() {
+                self.watch_whole(id);
+            }
             let object = self.state.memory.object_mut(id);
             (object.life, object.contents) = (life, Contents::default());
         }

@@ -47,6 +47,10 @@ impl Executor<'_> {
     }
 
     pub(crate) fn copy(&mut self, to: Value, from: Value, size: Value, may_overlap: bool) -> Flow {
+        if let (true, Value::Plain(bytes)) = (self.state.has_threads(), size) {
+            self.watch_direct(from, bytes, Access::Read, None);
+            self.watch_direct(to, bytes, Access::Write, None);
+        }
         if let Value::Plain(bytes) = size
             && let Some(((target, at), (source, start))) =
                 self.state.memory.directly(to, bytes).zip(self.state.memory.directly(from, bytes))
@@ -95,6 +99,9 @@ impl Executor<'_> {
             && matches!(object.kind, Kind::Stack | Kind::Heap | Kind::Global)
             && size == object.symbolic_size.map_or(Value::Plain(object.size), |size| Value::of(&self.terms, size))
         {
+            if self.state.has_threads() {
+                self.watch_whole(ObjectId::at(address));
+            }
             self.state.memory.object_mut(ObjectId::at(address)).contents = Contents::filled(Some(byte as u8));
             return Ok(());
         }

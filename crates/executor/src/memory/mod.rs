@@ -107,6 +107,8 @@ impl Object {
 pub struct Memory {
     pub objects: Tree<Object>,
     pub slots: u32,
+    /// The places between two that it takes, which are those of other threads.
+    pub gap: u32,
     /// The stack object and the heap object that ended last. A place keeps its kind, so a stale pointer tells what it was.
     pub free: [ObjectId; 2],
 }
@@ -150,9 +152,9 @@ impl Memory {
                 self.free[kind as usize] = self.object(free).next_free;
                 ObjectId(free.0 + MAX_OBJECTS)
             }
-            None if self.slots + 1 == MAX_OBJECTS => return None,
+            None if self.slots + 1 + self.gap >= MAX_OBJECTS => return None,
             None => {
-                self.slots += 1;
+                self.slots += 1 + self.gap;
                 ObjectId(self.slots)
             }
         };

@@ -11,6 +11,7 @@ use crate::{
     shapes::{Origin, ShapeId},
     state::{Frame, Mode},
     story::{Output, Passage},
+    threads::search::{Given, KnownSource, Lineage, Postponed, Replay, Search},
     tree::{MAX_HEIGHT, Node, Tree},
     value::{Cause, Rich, Value},
 };
@@ -100,9 +101,9 @@ choices! {
 }
 
 structures! {
-    State { frame, callers, memory, path, inputs, nodes, mode, doubt, heading, forks, covers_new, carried, passages, output }
+    State { frame, callers, memory, path, inputs, nodes, mode, doubt, heading, forks, covers_new, carried, passages, output, threads }
     Frame { function, block, at, registers, objects, variadic }
-    Memory { objects, slots, free }
+    Memory { objects, slots, gap, free }
     Object { id, kind, life, size, symbolic_size, contents, next_free }
     Contents { fill, pages, writes }
     Write { offset, value }
@@ -116,6 +117,12 @@ structures! {
     Choice { at, targets, function }
     Passage { function, block, side }
     Output { stream, bytes }
+    Search { base, max_threads, graph, agenda, lineage, replay; recording }
+    Lineage { given, sources; snapshots }
+    Given { after, conditions, goal }
+    KnownSource { after, nth, first, size }
+    Postponed { graph, alternative, path, forks, lineage }
+    Replay { kept, path, given; has_begun }
 }
 
 impl Field for u64 {

@@ -5,6 +5,7 @@
 
 mod fields;
 mod terms;
+mod threads;
 
 use crate::{Executor, State};
 use fields::Field;

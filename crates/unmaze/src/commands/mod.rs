@@ -5,7 +5,7 @@
 
 mod bench;
 mod doctor;
-mod explore;
+pub mod explore;
 mod fuzz;
 mod grammar;
 mod harnesses;

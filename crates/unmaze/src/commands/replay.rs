@@ -1,5 +1,6 @@
 //! `unmaze replay`: runs inputs again, each in a fresh process, and says how each ended.
 
+use super::explore::replaying::{ScheduleReplayer, has_schedule};
 use crate::{
     Status, flags,
     ktests::{Replayer, is_test},
@@ -72,6 +73,24 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     let (mut results, mut ran, mut faults) = (Vec::new(), 0, 0);
     let mut unreadable = files.unreadable;
     let total = paths.len() + unreadable.len();
+    let scheduled: Vec<_> = paths.extract_if(.., |path| has_schedule(path)).collect();
+    if !scheduled.is_empty() {
+        let mut replayer = ScheduleReplayer::new(&arguments.target, arguments.time.deadline())?;
+        for path in &scheduled {
+            let name = path.to_string_lossy();
+            match replayer.replay(path, &stop) {
+                Ok(None) => break,
+                Ok(Some(run)) => {
+                    (ran, faults) = (ran + 1, faults + usize::from(run.bug.is_some()));
+                    if arguments.json.json { results.push(run.describe(&name)) } else { run.print(&name) }
+                }
+                Err(cause) => {
+                    warning!("cannot replay {}: {}", safe(&name), safe(&cause.to_string()));
+                    unreadable.push((path.clone(), cause));
+                }
+            }
+        }
+    }
     let mut has_warned = false;
     let hear = |index: usize, run: std::io::Result<Examined>| {
         let name = paths[index].to_string_lossy();
@@ -93,7 +112,9 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
             (run.outcome.to_string(), run.duration.as_secs_f64(), run.fault().cloned().map(described));
         results.push(json!({ "input": name, "outcome": outcome, "seconds": seconds, "finding": fault }));
     };
-    if let Some(replayer) = Replayer::new(&arguments.target, &paths, arguments.time.deadline())? {
+    if paths.is_empty() && !scheduled.is_empty() {
+        // Nothing is left that needs a native build.
+    } else if let Some(replayer) = Replayer::new(&arguments.target, &paths, arguments.time.deadline())? {
         replayer.replay(&paths, limits, &stop, hear)?;
     } else {
         Examiner::new(target, limits, arguments.jobs.count(), stop)?.replay(&paths, Depth::Full, hear)?;

@@ -122,21 +122,21 @@ fn each_kind_of_bug_is_confirmed_by_its_tool_and_no_other_kind() {
         |number: u32| write_test(&scratch, "t.ktest", &[], &[("kind", &number.to_le_bytes()), ("zero", &[0; 4])]);
     let mut native = Subject::of(&[source.clone().into()], Vec::new()).unwrap().native();
     for ((kind, tool), number) in kinds.into_iter().zip(1..) {
-        assert_eq!(native.confirm(&test(number), kind, None).as_deref(), Some(tool), "{kind}");
-        assert_eq!(native.confirm(&test(0), kind, None), None, "{kind}");
+        assert_eq!(native.confirm(&test(number), kind, None, None).as_deref(), Some(tool), "{kind}");
+        assert_eq!(native.confirm(&test(0), kind, None, None), None, "{kind}");
     }
     for (number, kind) in
         [(5, "out-of-bounds"), (11, "null-dereference"), (13, "signed-overflow"), (1, "data-race"), (19, "assertion")]
     {
-        assert_eq!(native.confirm(&test(number), kind, None), None, "{kind}");
+        assert_eq!(native.confirm(&test(number), kind, None, None), None, "{kind}");
     }
 
-    assert_eq!(native.confirm(&test(21), "over-wide-shift", None), None);
+    assert_eq!(native.confirm(&test(21), "over-wide-shift", None, None), None);
     let mut native = Subject::of(&[source.clone().into()], vec!["-fsanitize=shift".into()]).unwrap().native();
-    assert_eq!(native.confirm(&test(21), "over-wide-shift", None).as_deref(), Some(UNDEFINED));
+    assert_eq!(native.confirm(&test(21), "over-wide-shift", None, None).as_deref(), Some(UNDEFINED));
 
     let binary = scratch.path(&scratch.build(&source, &["-Ddefined_nowhere=getchar"]));
     let mut native = Subject::of(&[binary], Vec::new()).unwrap().native();
-    assert_eq!(native.confirm(&test(13), "division-by-zero", None).as_deref(), Some(PLAIN));
-    assert_eq!(native.confirm(&test(3), "out-of-bounds", None), None);
+    assert_eq!(native.confirm(&test(13), "division-by-zero", None, None).as_deref(), Some(PLAIN));
+    assert_eq!(native.confirm(&test(3), "out-of-bounds", None, None), None);
 }

@@ -99,7 +99,7 @@ impl Start {
         let others = files.iter().filter(|file| file.canonicalize().ok() != self.plan.file.canonicalize().ok());
         let flags = flags.iter().cloned().chain(["-Dmain=unmaze_original_main".into()]).collect();
         let subject = Subject::Sources { files: std::iter::once(harness).chain(others.cloned()).collect(), flags };
-        subject.native().confirm(test, &bug.kind, deadline)
+        subject.native().confirm(test, &bug.kind, None, deadline)
     }
 
     pub fn assumptions(&self, bug: &Bug) -> Assumptions {

@@ -12,6 +12,7 @@ pub fn describe(outcome: &Outcome, settings: &Settings, context: &Context) -> Va
         "verdict": outcome.verdict().name(),
         "scope": {
             "inputs": inputs,
+            "memory_model": settings.options.threads.model.name(),
             "checked": super::checked(context.abort_is_bug),
             "unreached_assertions": outcome.unreached_assertions,
         },
@@ -24,6 +25,7 @@ pub fn describe(outcome: &Outcome, settings: &Settings, context: &Context) -> Va
         "edges": { "covered": outcome.edges.0, "total": outcome.edges.1 },
         "counters": {
             "faulted_paths": counters.faulted, "excluded_paths": counters.excluded, "cut_paths": counters.cut,
+            "redundant_schedules": counters.redundant,
             "instructions": counters.instructions, "merged_states": counters.merged, "spilled_states": counters.spilled,
             "answered": counters.answered,
         },
@@ -51,7 +53,7 @@ fn bug(outcome: &Outcome, Found { bug, test, confirmed_by }: &Found) -> Value {
     json!({
         "kind": bug.kind, "message": bug.message, "file": bug.place.file, "line": bug.place.line, "function": bug.place.function,
         "stack": bug.stack, "test": outcome.test_path(*test).to_string_lossy(), "example": example(&bug.example),
-        "confirmed_by": confirmed_by, "under_constrained": false,
+        "confirmed_by": confirmed_by, "under_constrained": false, "interleaving": bug.interleaving,
     })
 }
 

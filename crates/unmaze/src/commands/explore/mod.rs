@@ -2,7 +2,9 @@
 
 mod entry;
 mod json;
+pub mod replaying;
 mod text;
+mod threads;
 mod upgrade;
 
 use crate::{Status, flags, signals, terminal, units};
@@ -83,6 +85,8 @@ pub struct Arguments {
     #[arg(long, value_name = "SIZE", value_parser = units::size, default_value = "2G")]
     memory: u64,
     #[command(flatten)]
+    threads: threads::Flags,
+    #[command(flatten)]
     compiler: CompilerFlags,
     #[command(flatten)]
     time: flags::Time,
@@ -149,7 +153,7 @@ impl Observer for Watcher {
     fn confirm(&mut self, found: &Found, test: &Path) -> Option<String> {
         match &self.entry {
             Some(entry) => entry.confirm(&found.bug, test, self.deadline),
-            None => self.native.confirm(test, &found.bug.kind, self.deadline),
+            None => threads::confirm(&mut self.native, &found.bug, test, self.deadline),
         }
     }
 
@@ -282,6 +286,7 @@ impl Arguments {
             witness,
             keeps_story: self.show_paths || self.count,
             merges: self.techniques.is_on(MERGE, false),
+            threads: self.threads.options(),
         };
         Ok(Settings {
             options,

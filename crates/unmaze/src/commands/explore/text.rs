@@ -2,7 +2,7 @@
 
 use super::{Context, entry::GRAPH};
 use crate::terminal::safe;
-use unmaze_executor::Example;
+use unmaze_executor::{Bug, Example};
 use unmaze_explore::{Found, Outcome, PathRecord, Progress, Settings, Verdict};
 use unmaze_report::counted;
 
@@ -50,7 +50,7 @@ pub fn print(outcome: &Outcome, settings: &Settings, context: &Context) {
     }
 }
 
-fn print_line(label: &str, text: &str) {
+pub(super) fn print_line(label: &str, text: &str) {
     say!("  {label:<13}{}", safe(&shortened(text)));
 }
 
@@ -60,7 +60,7 @@ fn shortened(text: &str) -> String {
     here.map_or(text.into(), |here| text.replace(&format!("{}/", here.display()), ""))
 }
 
-fn print_list(label: &str, items: impl Iterator<Item = String>) {
+pub(super) fn print_list(label: &str, items: impl Iterator<Item = String>) {
     let items: Vec<String> = items.collect();
     for (index, item) in items.iter().take(MAX_LISTED).enumerate() {
         print_line(if index == 0 { label } else { "" }, item);
@@ -71,16 +71,7 @@ fn print_list(label: &str, items: impl Iterator<Item = String>) {
 }
 
 fn print_bug(outcome: &Outcome, Found { bug, test, confirmed_by }: &Found, context: &Context) {
-    say!("{}", safe(&shortened(&format!("{} at {}: {}", bug.kind, bug.place, bug.message))));
-    print_list("stack", bug.stack.iter().map(ToString::to_string));
-    print_list("example", example(&bug.example));
-    print_line(
-        "replayed",
-        confirmed_by
-            .as_deref()
-            .map_or("in the executor".into(), |tool| format!("in the executor, and by {tool}"))
-            .as_str(),
-    );
+    print_fault("", bug, confirmed_by.as_deref());
     let path = outcome.test_path(*test);
     match &context.entry {
         Some(start) => {
@@ -96,6 +87,15 @@ fn print_bug(outcome: &Outcome, Found { bug, test, confirmed_by }: &Found, conte
         None => print_line("test", &path.to_string_lossy()),
     }
     say!("");
+}
+
+pub(super) fn print_fault(prefix: &str, bug: &Bug, confirmed_by: Option<&str>) {
+    say!("{}", safe(&shortened(&format!("{prefix}{} at {}: {}", bug.kind, bug.place, bug.message))));
+    print_list("stack", bug.stack.iter().map(ToString::to_string));
+    bug.interleaving.iter().for_each(super::threads::print);
+    print_list("example", example(&bug.example));
+    let tool = confirmed_by.map_or(String::new(), |tool| format!(", and by {tool}"));
+    print_line("replayed", &format!("in the executor{tool}"));
 }
 
 fn print_path(outcome: &Outcome, number: usize, record: &PathRecord, counts: bool) {

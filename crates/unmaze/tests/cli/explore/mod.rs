@@ -7,6 +7,7 @@ mod faults;
 mod models;
 mod paths;
 mod random;
+mod threads;
 mod verdicts;
 
 use crate::support::{Scratch, program_source};
