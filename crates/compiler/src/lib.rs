@@ -42,14 +42,18 @@ pub extern "C" fn plugin_info() -> PluginInfo {
 /// The functions to instrument. Code for another processor, and code that has been through the
 /// plugin before, has none.
 fn subjects(module: Module) -> Vec<Function> {
-    let triple = module.triple();
-    if !triple.starts_with("x86_64") || triple.ends_with("x32") || sections::are_present(module) {
+    if !is_for_our_machine(module) || sections::are_present(module) {
         return Vec::new();
     }
     let is_wanted = |function: &Function| {
         function.is_emitted() && !function.has_attribute("naked") && !function.has_attribute(LEFT_OUT)
     };
     module.functions().into_iter().filter(is_wanted).collect()
+}
+
+fn is_for_our_machine(module: Module) -> bool {
+    let triple = module.triple();
+    triple.starts_with("x86_64") && !triple.ends_with("x32")
 }
 
 /// Before the optimiser: asks it to leave the source's branches visible.
@@ -70,6 +74,10 @@ extern "C" fn instrument(module: Module) {
     afl::add_markers(module);
     let functions = subjects(module);
     if functions.is_empty() {
+        // The executor needs a unit of tables too.
+        if is_for_our_machine(module) && !module.globals().is_empty() && !sections::has_bitcode(module) {
+            sections::embed_bitcode(module);
+        }
         return;
     }
     for function in &functions {

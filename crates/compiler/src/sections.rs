@@ -6,6 +6,7 @@ use crate::{
 };
 use unmaze_abi::{VERSION, control::PAGE_BYTES, hooks::Hook, link, table};
 
+const BITCODE: &str = "unmaze.bitcode";
 const BODY_BYTE: &str = "__unmaze_module_body";
 /// The constructor, and the comdat of all that exists once in each ELF object.
 const CONSTRUCTOR: &str = "__unmaze_module_start";
@@ -17,11 +18,15 @@ pub fn are_present(module: Module) -> bool {
     module.find_global(BODY_BYTE).is_some()
 }
 
+pub fn has_bitcode(module: Module) -> bool {
+    module.find_global(BITCODE).is_some()
+}
+
 /// Stores the module as it is now, for the executor.
 pub fn embed_bitcode(module: Module) {
     let bitcode = module.bitcode();
     let contents = [&(bitcode.len() as u64).to_le_bytes()[..], &bitcode].concat();
-    embed(module, "unmaze.bitcode", link::BITCODE_SECTION, &contents);
+    embed(module, BITCODE, link::BITCODE_SECTION, &contents);
 }
 
 /// Stores the tests of the fuzzing macro that the driver has found in the sources.

@@ -180,6 +180,12 @@ int unlink(const char *path) {
 }
 EXPORT(remove, unlink);
 
+int rename(const char *path, const char *new_path) {
+  struct file *file = find_file(path);
+  if (!file || !*new_path) return errno = ENOENT, -1;
+  return name_file(file, new_path), 0;
+}
+
 /// A mapping is a heap block of whole pages.
 static struct mapping {
   struct mapping *next;

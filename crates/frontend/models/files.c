@@ -88,6 +88,21 @@ static struct file *new_file(const char *path) {
   return file;
 }
 
+void name_file(struct file *file, const char *path) {
+  struct file *replaced = known_file(path), *absence = new_file(file->path);
+  if (replaced == file) return;
+  if (file == &input || file == &standard_input || file->kind != REGULAR || (replaced && replaced->kind != REGULAR))
+    __unmaze_unsupported("the renaming of the input or of a device");
+  if (replaced) replaced->is_removed = true;
+  // The first file in the list that has a name is the one that counts.
+  struct file **link = &named_files;
+  while (*link != file) link = &(*link)->next;
+  *link = file->next;
+  absence->is_removed = true, absence->next = named_files;
+  file->path = fixed_copy(path), file->next = absence;
+  named_files = file;
+}
+
 int open_nameless(void) { return open_file(new_file(NULL), O_RDWR); }
 
 int open_path(const char *path, int flags) {

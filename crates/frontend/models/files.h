@@ -48,6 +48,8 @@ extern struct opening *descriptors[DESCRIPTORS] SHARED(descriptors);
 
 struct opening *opening_of(int descriptor) SHARED(opening_of);
 struct file *find_file(const char *path) SHARED(find_file);
+/// Gives a file another name, in place of any file that had it.
+void name_file(struct file *, const char *path) SHARED(name_file);
 int open_path(const char *path, int flags) SHARED(open_path);
 /// Opens a new file that has no name.
 int open_nameless(void) SHARED(open_nameless);

@@ -256,6 +256,30 @@ char *basename(const char *path) {
   return slash ? slash + 1 : (char *)path;
 }
 
+/// The length of a path without the slashes at its end, unless it has nothing else.
+static size_t without_last_slashes(const char *path, size_t length) {
+  while (length > 1 && path[length - 1] == '/') length--;
+  return length;
+}
+
+/// POSIX's `basename`, which `<libgen.h>` chooses.
+char *__xpg_basename(char *path) {
+  if (!path || !*path) return ".";
+  size_t length = without_last_slashes(path, __unmaze_each(measure(path, UNLIMITED)));
+  if (path[length]) path[length] = 0;
+  return length == 1 ? path : basename(path);
+}
+
+char *dirname(char *path) {
+  size_t length = path ? without_last_slashes(path, __unmaze_each(measure(path, UNLIMITED))) : 0;
+  while (length && path[length - 1] != '/') length--;
+  if (!length) return ".";
+  length = without_last_slashes(path, length);
+  // POSIX lets just two slashes at the start mean something of their own.
+  path[length == 1 && path[0] == '/' && path[1] == '/' && path[2] != '/' ? 2 : length] = 0;
+  return path;
+}
+
 void *reallocarray(void *block, size_t count, size_t size) {
   size_t total;
   if (!__builtin_mul_overflow(count, size, &total)) return realloc(block, total);

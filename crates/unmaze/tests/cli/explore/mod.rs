@@ -5,6 +5,7 @@ mod csmith;
 mod entry;
 mod faults;
 mod models;
+mod native;
 mod paths;
 mod random;
 mod threads;

@@ -56,5 +56,7 @@ int main(void) {
   printf(" %p %m %c\n", fopen("stream", "r"), getc(file));
   printf("%d %m", close(99));
   printf(" %p %m\n", fopen("descriptor", "wx"));
+  printf("%d", rename("descriptor", "stream"));
+  printf(" %d %d\n", access("descriptor", F_OK), access("stream", F_OK));
   printf("%c\n", getc(fmemopen("memory", 6, "r")));
 }

@@ -1,6 +1,7 @@
 // Strings, memory, character classes and sorting.
 #include "draw.h"
 #include <ctype.h>
+#include <libgen.h>
 #include <wchar.h>
 
 static long at(const void *found, const void *start) { return found ? (char *)found - (char *)start : -1; }
@@ -46,6 +47,8 @@ int main(void) {
   for (int round = 0; round < ROUNDS; round++) {
     char *a = draw_text("aabA,\377", 9), *b = draw_text("aabB,", 3);
     search(a, b), copy(a, b), sort();
+    char *path = draw_text("a//", 6);
+    printf("%s %s %s\n", path, dirname(strdup(path)), basename(strdup(path)));
   }
   int (*functions[])(int) = {isalnum, isalpha, isblank, iscntrl, isdigit,  isgraph, islower,
                              isprint, ispunct, isspace, isupper, isxdigit, tolower, toupper};
