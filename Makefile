@@ -1,7 +1,7 @@
 # Each goal first installs the Debian packages that it lacks.
 
-PACKAGES := build-essential clang-22 llvm-22-dev lld-22 libclang-rt-22-dev z3
-TEST_PACKAGES := afl++ gnuplot-nox csmith libcsmith-dev chromium lcov gdb libc++-22-dev libc++abi-22-dev zip
+PACKAGES := build-essential clang-22 llvm-22-dev lld-22 libclang-rt-22-dev z3 openmpi-bin
+TEST_PACKAGES := iproute2 afl++ gnuplot-nox csmith libcsmith-dev chromium lcov gdb libc++-22-dev libc++abi-22-dev zip
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 
 .PHONY: build setup demo test lint install projects csmith

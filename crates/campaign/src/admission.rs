@@ -50,7 +50,8 @@ impl Worker<'_> {
         if news.is_empty() {
             return Ok(None);
         }
-        self.tally.of(origin.technique).funnel.add("new_to_worker", origin.stored_as.is_none().into());
+        let is_found_here = origin.stored_as.is_none() && origin.arrival.is_none();
+        self.tally.of(origin.technique).funnel.add("new_to_worker", is_found_here.into());
         let admitted = self.in_phase(Phase::Admit, |worker| worker.confirm_news(input, news, origin));
         self.learn_of_hits(news);
         admitted
@@ -78,6 +79,7 @@ impl Worker<'_> {
                 admitted = self.admit(input, &steady, origin);
                 admitted
                     .iter()
+                    .filter(|_| origin.arrival.is_none())
                     .try_for_each(|entry| self.seek_opinions(entry, steady.kept_blocks, duration, origin))?;
             } else {
                 let more = coverage.novelty(&steady.hits).hits;
@@ -127,7 +129,7 @@ impl Worker<'_> {
     }
 
     /// Enters an input into the corpus, unless another has covered its news in the meantime.
-    fn admit(&mut self, input: &[u8], run: &Observation, origin: &Origin) -> Option<Arc<Entry>> {
+    pub fn admit(&mut self, input: &[u8], run: &Observation, origin: &Origin) -> Option<Arc<Entry>> {
         let (campaign, parent) = (self.campaign, origin.parent.as_deref());
         let bytes = Box::from(input);
         let focus = origin.focus.or_else(|| parent.map(|parent| first_difference(&parent.bytes, input)));
@@ -158,6 +160,7 @@ impl Worker<'_> {
                 patch,
                 is_traced: false.into(),
                 is_probed: false.into(),
+                provenance: campaign.sharing.provenance(input, self.runner.invocation(), origin, corpus.entries.len()),
                 inherited_hints: parent.map(|parent| parent.hints().clone()).unwrap_or_default(),
             });
             corpus.entries.push(entry.clone());
@@ -172,7 +175,7 @@ impl Worker<'_> {
         self.note_targets(input, &run.hits);
         campaign.seen.propose(input, self.proposer());
         if origin.stored_as.is_none() {
-            self.credit(&entry, parent);
+            self.credit(&entry, parent.filter(|_| origin.arrival.is_none()));
         }
         Some(entry)
     }

@@ -56,6 +56,7 @@ pub(crate) struct Campaign {
     pub lacks_leak_check: AtomicBool,
     pub strikes: Strikes,
     pub loading: Loading,
+    pub sharing: crate::sharing::Sharing,
 
     /// The executions since this start.
     pub executions: AtomicU64,
@@ -126,6 +127,7 @@ impl Campaign {
             *telemetry.parts.entry(Technique::Restore.name().into()).or_default().entry(name.into()).or_default() +=
                 count;
         }
+        self.sharing.count_into(&mut telemetry);
         telemetry
     }
 }

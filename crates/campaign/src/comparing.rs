@@ -103,7 +103,7 @@ impl Worker<'_> {
         Ok(self.runner.probe(input, &limits)?)
     }
 
-    fn keep_tokens(&self, found: &mut Replacements) {
+    pub fn keep_tokens(&self, found: &mut Replacements) {
         if !found.tokens.is_empty() && self.campaign.config.uses(Technique::Dictionary) {
             self.campaign.change(|corpus| {
                 let room = MAX_MINED_TOKENS.saturating_sub(corpus.tokens.len());

@@ -45,6 +45,7 @@ pub(crate) struct Entry {
     pub patch: Option<Patch>,
     pub is_traced: AtomicBool,
     pub is_probed: AtomicBool,
+    pub provenance: crate::sharing::Provenance,
 }
 
 impl Entry {
@@ -92,11 +93,13 @@ pub(crate) struct Origin {
     pub stored_as: Option<InputId>,
     /// Where it first differs from what it was made of, if that is not the parent's `bytes`.
     pub focus: Option<usize>,
+    /// If another rank has admitted and examined it, the rank that does the work on it.
+    pub arrival: Option<unmaze_cluster::Rank>,
 }
 
 impl Origin {
     pub fn new(technique: Technique, parent: Option<&Arc<Entry>>) -> Self {
-        Self { technique, parent: parent.cloned(), stored_as: None, focus: None }
+        Self { technique, parent: parent.cloned(), stored_as: None, focus: None, arrival: None }
     }
 }
 

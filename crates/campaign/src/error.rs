@@ -60,6 +60,12 @@ pub enum CampaignError {
     Prior { path: PathBuf, cause: String },
     #[error("`{0}` and `{1}` are both power schedules; choose one")]
     TwoPowers(&'static str, &'static str),
+    #[error("{0} has loaded other instrumented libraries than rank 0; give all ranks copies of one build")]
+    OtherLibraries(unmaze_cluster::Rank),
+    #[error("rank 0 has not answered the end of the campaign; the same command resumes with all that it had stored")]
+    RootLost,
+    #[error("the other ranks cannot be reached: {0}; the same command resumes")]
+    Link(io::Error),
     #[error("a worker failed, which is a bug in unmaze; all that was found is kept, and the same command resumes")]
     Panic,
     #[error("cannot start a worker: {0}; ask for fewer --jobs")]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use unmaze_solver::{Stage, Statistics};
 
 /// The one figure that is no sum, and so is not added to that of earlier runs.
-const MEDIAN: &str = "median_nanoseconds";
+pub(crate) const MEDIAN: &str = "median_nanoseconds";
 
 /// A stage that no query has reached is absent.
 pub fn solver_figures(statistics: &Statistics) -> BTreeMap<String, u64> {

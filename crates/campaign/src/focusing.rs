@@ -20,7 +20,7 @@ const MOST_LABELLED_BYTES: usize = 1 << 16;
 /// A byte has filled a trace if it cost this part of what the mean byte did, among those that cost anything.
 const DEAR_PART: f32 = 0.25;
 /// A goal that takes more nodes than this is no easier on a trace of its own.
-const MOST_NODES_OF_A_GOAL: usize = 1 << 11;
+pub(crate) const MOST_NODES_OF_A_GOAL: usize = 1 << 11;
 /// Goals share a focused trace while it has no more bytes than this, and a survey ends in this many traces.
 const MOST_SHARED_BYTES: usize = 128;
 const MOST_FOCUSED_TRACES: usize = 8;
@@ -76,7 +76,7 @@ impl Survey {
 }
 
 /// Joins ascending offsets.
-fn ranges(offsets: impl IntoIterator<Item = usize>) -> Vec<Range<u32>> {
+pub(crate) fn ranges(offsets: impl IntoIterator<Item = usize>) -> Vec<Range<u32>> {
     let mut ranges: Vec<Range<u32>> = Vec::new();
     for offset in offsets.into_iter().map(|offset| offset as u32) {
         match ranges.last_mut() {

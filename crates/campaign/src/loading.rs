@@ -266,6 +266,7 @@ impl Worker<'_> {
     /// Gives the search something to work on, if the seeds have not.
     fn make_a_start(&mut self) -> Result<(), Halt> {
         self.catch_up()?;
+        self.wait_for_first_arrival()?;
         if self.entries.iter().all(|entry| entry.bytes.is_empty()) {
             let origin = Origin::new(Technique::Seed, None);
             let stand_in = Case { bytes: self.stand_in.clone(), ..Case::default() };

@@ -32,13 +32,14 @@ pub(crate) struct Outlook {
     doublings: Vec<f32>,
     /// Its part in the work towards the targets.
     pub pulls: FxHashMap<u32, f32>,
+    territory: crate::sharing::Territory,
 }
 
 impl Outlook {
     /// How much an input gains by taking `edge`, beside other edges.
     pub fn weight(&self, edge: u32) -> f64 {
         let weigh = |&doublings| (PLAIN_WEIGHT + WEIGHT_PER_DOUBLING * f64::from(doublings)).min(MOST_WEIGHT);
-        self.doublings.get(edge as usize).map_or(1.0, weigh)
+        self.doublings.get(edge as usize).map_or(1.0, weigh) * self.territory.factor(edge)
     }
 
     pub fn pull(&self, edge: u32) -> f32 {
@@ -110,7 +111,7 @@ impl Worker<'_> {
             let reached = graph.reached(|edge| campaign.coverage.known(edge.0) != 0);
             let (doublings, steps) = if is_ranking { doublings(&reached) } else { Default::default() };
             let (pulls, searches) = if is_directed { self.pulls(&reached) } else { Default::default() };
-            lookout.outlook = Arc::new(Outlook { doublings, pulls });
+            lookout.outlook = Arc::new(Outlook { doublings, pulls, territory: self.territory() });
             lookout.due = now + period * searches.max(1) + PERIOD_PER_STEP * steps as u32;
             if is_ranking {
                 self.tally.part("ranking").add("rankings", 1);

@@ -63,6 +63,8 @@ pub(crate) struct QueryQueue {
     answers: FxHashMap<Digest, QueryAnswer>,
     answer_order: VecDeque<Digest>,
     changes: Vec<QueryChange>,
+    /// In a cluster it leases only the queries of the goals that this rank owns.
+    pub view: Option<unmaze_cluster::View>,
 }
 
 /// The digest under which the answers say that a goal was given up, so that this is stored and forgotten as they are.
@@ -81,6 +83,20 @@ impl QueryQueue {
     /// What the store has not been told yet.
     pub fn take_changes(&mut self) -> Vec<QueryChange> {
         std::mem::take(&mut self.changes)
+    }
+
+    /// Makes a change that another rank has made to its own queue.
+    pub fn adopt(&mut self, change: QueryChange) {
+        match change {
+            QueryChange::Queued(record) => self.add(*record),
+            QueryChange::Raised(digest, level) => self.raise(digest, level),
+            QueryChange::Dropped(digest) => self.drop_query(digest),
+            QueryChange::Answered(digest, answer) => self.answer(digest, answer),
+        }
+    }
+
+    pub fn waiting(&self) -> Vec<QueryRecord> {
+        self.waiting.values().map(|waiting| waiting.record.clone()).collect()
     }
 
     /// Sets the figures that tell its present size, if the solver has any.
@@ -191,6 +207,7 @@ impl QueryQueue {
             .values()
             .filter(is_free)
             .filter(is_sought)
+            .filter(|waiting| self.view.as_ref().is_none_or(|it| it.owner(waiting.record.sighting.goal) == it.own()))
             .min_by_key(|waiting| (waiting.record.level, waiting.turn))
     }
 

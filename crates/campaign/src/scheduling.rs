@@ -1,6 +1,6 @@
 //! The user's choice of schedulers, by name, and the prior that they start from.
 
-use crate::{CampaignError, Profile, Technique};
+use crate::{CampaignError, Profile, Technique, sharing};
 use std::{fs::File, io::Read, path::Path};
 use unmaze_concolic::Switch;
 use unmaze_search::{Power, Prior};
@@ -44,6 +44,8 @@ pub struct Scheduling {
     pub(crate) has_controller: bool,
     pub(crate) tunes: bool,
     pub(crate) has_swarms: bool,
+    /// The ways of dividing work that are on, by name.
+    sharing: Vec<&'static str>,
     /// With its name.
     pub(crate) power: Option<(Power, &'static str)>,
 }
@@ -52,7 +54,12 @@ impl Scheduling {
     /// Each comes with the technique that it is part of.
     pub fn switches() -> impl Iterator<Item = (Switch, Option<Technique>)> {
         let of_mutation = [MOPT].into_iter().chain(POWERS.map(|(_, switch)| switch));
-        of_mutation.map(|it| (it, Some(Technique::Mutate))).chain([BANDIT, CONTROLLER, TUNING].map(|it| (it, None)))
+        let others = [BANDIT, CONTROLLER, TUNING].into_iter().chain(sharing::SWITCHES);
+        of_mutation.map(|it| (it, Some(Technique::Mutate))).chain(others.map(|it| (it, None)))
+    }
+
+    pub(crate) fn shares(&self, way: Switch) -> bool {
+        self.sharing.contains(&way.name)
     }
 
     pub fn choose(
@@ -65,8 +72,10 @@ impl Scheduling {
         if let Some(((_, one), (_, other))) = power.zip(powers.next()) {
             return Err(CampaignError::TwoPowers(one, other));
         }
+        let sharing = sharing::SWITCHES.into_iter().filter(|&it| is_on(it)).map(|it| it.name).collect();
         let [has_bandit, has_controller, tunes, has_swarms] = [BANDIT, CONTROLLER, TUNING, MOPT].map(is_on);
-        Ok(Self { profile, prior, has_bandit, has_controller: has_bandit && has_controller, tunes, has_swarms, power })
+        let has_controller = has_bandit && has_controller;
+        Ok(Self { profile, prior, has_bandit, has_controller, tunes, has_swarms, sharing, power })
     }
 }
 

@@ -17,7 +17,7 @@ use crate::{
 };
 use rustc_hash::FxHashMap;
 use std::{collections::BTreeSet, time::Duration};
-use unmaze_abi::trace::TraceFeatures;
+use unmaze_abi::{control::Hit, trace::TraceFeatures};
 use unmaze_concolic::{Aim, Goal, Recording, Solution, goals};
 use unmaze_runner::{Limits, Outcome, Trace, TraceOptions};
 use unmaze_search::{Acquaintance, Attempt};
@@ -56,7 +56,7 @@ pub(crate) fn is_open(campaign: &Campaign, goal: &Goal) -> bool {
 
 /// What became of one claimed goal in one trace.
 #[derive(Default)]
-struct Progress {
+pub(crate) struct Progress {
     solved: u32,
     too_hard: Option<Goal>,
 }
@@ -71,6 +71,7 @@ impl Worker<'_> {
     pub fn has_solving_work(&self, technique: Technique) -> bool {
         let jobs = &self.jobs;
         self.campaign.config.uses(technique)
+            && self.may_trace()
             && match technique {
                 Technique::Concolic => !jobs.follow_ups.is_empty() || !jobs.to_trace.is_empty(),
                 Technique::Retry => self.has_retry_work(),
@@ -153,17 +154,34 @@ impl Worker<'_> {
                 self.plan_survey(job, &recording, &trace.hits);
             }
         }
-        let (goals, mut claimed) = self.choose_goals(job, &recording);
+        let (goals, claimed) = self.choose_goals(job, &recording);
         if goals.is_empty() {
             return Ok(());
         }
-        self.explorer.begin(&recording);
+        if self.claims_first() {
+            self.park((technique, job), (&recording, &trace.hits), goals, claimed);
+            return Ok(());
+        }
+        self.solve_chosen((technique, job), (&recording, &trace.hits), &goals, claimed)
+    }
+
+    /// Solves some goals of a trace, whose run had these hits, and settles the open ones that were `claimed`.
+    pub fn solve_chosen(
+        &mut self,
+        (technique, job): (Technique, &Job),
+        (recording, hits): (&Recording, &[Hit]),
+        goals: &[Goal],
+        mut claimed: FxHashMap<u64, Progress>,
+    ) -> Result<(), Halt> {
+        let campaign = self.campaign;
+        self.explorer.begin(recording);
         let time = Duration::from_millis(self.knob(Knob::PassMillis) as u64);
         let deadline = self.clock.now() + if job.is_long { time * 8 } else { time };
-        let mut proposals = Vec::new();
-        for goal in &goals {
-            let progress = claimed.get_mut(&goal.key);
-            if self.clock.now() > deadline
+        let (mut proposals, mut late) = (Vec::new(), Vec::new());
+        for goal in goals {
+            let (progress, is_late) = (claimed.get_mut(&goal.key), self.clock.now() > deadline);
+            late.extend((is_late && progress.is_some()).then_some(*goal));
+            if is_late
                 || campaign.stop.is_raised()
                 || progress.as_ref().is_some_and(|progress| progress.solved >= SOLUTIONS_OF_AN_OPEN_GOAL)
                 || self.backs_off(goal)
@@ -174,7 +192,7 @@ impl Worker<'_> {
                 continue;
             }
             let budget = if progress.is_some() { Budget::CHEAP } else { Budget::CHEAP.exact_only() };
-            let solution = self.solve_goal(job, &recording, goal, budget, &mut proposals)?;
+            let solution = self.solve_goal(job, recording, goal, budget, &mut proposals)?;
             match solution.verdict {
                 Verdict::Sat => self.jobs.back_off.note_solution(goal.key),
                 Verdict::Unknown if solution.wants_more_time && solution.patch.is_none() => {
@@ -188,8 +206,9 @@ impl Worker<'_> {
                 _ => {}
             }
         }
-        self.find_regions(job, &recording, &mut proposals);
-        let reached = self.run_solutions(technique, job, &trace.hits, proposals)?;
+        self.find_regions(job, recording, &mut proposals);
+        let parts = self.split_trace(job, recording, &late);
+        let reached = self.run_solutions(technique, job, hits, proposals)?;
         let mut claimed: Vec<_> = claimed.into_iter().collect();
         // The frontier takes the newest first, and a goal early in the path has the smallest query.
         claimed.sort_by_key(|(key, progress)| std::cmp::Reverse((progress.too_hard.map(|goal| goal.event), *key)));
@@ -198,12 +217,14 @@ impl Worker<'_> {
             .filter(|_| campaign.config.uses(Technique::Retry))
         {
             _ if reached.contains(&key) => (key, Attempt::Reached),
-            Some(goal) => (key, Attempt::TooHard(Witness { job: job.clone(), goal }, self.rank_of(&goal, &trace.hits))),
+            Some(goal) => (key, Attempt::TooHard(Witness { job: job.clone(), goal }, self.rank_of(&goal, hits))),
             None => (key, Attempt::Missed),
         };
         let attempts: Vec<_> = claimed.into_iter().map(attempt).collect();
         let mut frontier = lock(&campaign.frontier);
         attempts.into_iter().for_each(|(key, attempt)| frontier.settle(key, attempt));
+        drop(frontier);
+        self.hand_out(parts);
         Ok(())
     }
 
@@ -223,6 +244,7 @@ impl Worker<'_> {
         let (mut chosen, mut visits) = (Vec::new(), FxHashMap::<u64, u32>::default());
         let (mut seen, mut covered) = (0, 0);
         let (most_visits, most_covered) = (self.knob(Knob::Visits) as u32, self.knob(Knob::CoveredGoals));
+        let most_covered = self.covered_goals_to_choose(most_covered);
         goals::each(recording, &campaign.program, |mut goal| {
             // What is out of reach on one path may be in reach on merged ones, so they back off apart.
             goal.key = if job.is_merged { !goal.key } else { goal.key };
@@ -304,6 +326,7 @@ impl Worker<'_> {
     ) -> Result<Solution, Halt> {
         let mut solution = self.explorer.solve(recording, &self.campaign.program, goal, budget);
         self.clock.charge(NOMINAL_QUERY);
+        self.note_query(job, goal);
         let parts = solution.parts;
         self.tally.count_query(solution.verdict, !solution.inputs.is_empty());
         self.tally.count_parts(parts.without_stages(), "queried", 1);

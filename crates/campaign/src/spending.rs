@@ -53,6 +53,11 @@ impl Spender {
         }
     }
 
+    /// Gives the next slice to a technique that has put some work aside.
+    pub fn resume(&mut self, technique: Technique) {
+        self.bandit().into_iter().for_each(|bandit| bandit.resume(technique));
+    }
+
     pub fn learn_of(&mut self, entry: &Entry) {
         if let Some(bandit) = self.bandit().filter(|_| entry.novelty.edges > 0) {
             bandit.note_new_edge();

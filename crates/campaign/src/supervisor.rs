@@ -13,6 +13,7 @@ use crate::{
     query_queue::QueryQueue,
     registry::Registry,
     seeds::{Seed, Seeds},
+    sharing::{Membership, Sharing, courier},
     spending::json_lines,
     surveying::Surveyor,
     targets::Targets,
@@ -72,18 +73,32 @@ pub(crate) enum Message {
 
 /// Runs a campaign to its end, and returns its last status.
 pub fn run(config: Config, observe: &mut dyn FnMut(Event)) -> Result<Status, CampaignError> {
+    run_in(config, None, observe)
+}
+
+/// The same, perhaps as one rank of a cluster. Only the status of rank 0 is that of the whole.
+pub fn run_in(
+    config: Config,
+    cluster: Option<Membership>,
+    observe: &mut dyn FnMut(Event),
+) -> Result<Status, CampaignError> {
     let (sender, receiver) = mpsc::channel();
-    let (campaign, store) = prepare(config, &sender)?;
+    let (campaign, store) = prepare(config, cluster.as_ref(), &sender)?;
     observe(Event::Started(store.status()));
     let surveyor = Surveyor::new(store.attempts()?);
     let mut supervisor =
         Supervisor { campaign: &campaign, store, surveyor, observe, priors: Vec::new(), failure: None, warnings: 0 };
     thread::scope(|scope| {
+        if let Some(membership) = cluster {
+            let (campaign, earlier, sender) = (&campaign, lock(&campaign.totals).clone(), sender.clone());
+            scope.spawn(move || courier::serve(campaign, membership, earlier, sender));
+        }
         for number in 0..campaign.config.jobs {
             let (campaign, sender) = (&campaign, sender.clone());
             let thread = thread::Builder::new().name(format!("worker {number}"));
             if let Err(cause) = thread.spawn_scoped(scope, move || work(campaign, number, sender)) {
                 supervisor.fail(CampaignError::Thread(cause));
+                (number..campaign.config.jobs).for_each(|number| campaign.sharing.leave(number));
                 break;
             }
         }
@@ -102,7 +117,11 @@ pub fn run(config: Config, observe: &mut dyn FnMut(Event)) -> Result<Status, Cam
 }
 
 /// Checks all that the user gave before it touches the output folder.
-fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store), CampaignError> {
+fn prepare(
+    config: Config,
+    cluster: Option<&Membership>,
+    sender: &Sender<Message>,
+) -> Result<(Campaign, Store), CampaignError> {
     let started = Instant::now();
     let target = Arc::new(Target::new(&config.program, &config.arguments)?.confined_if(config.is_confined()));
     Program::open(target.program())?;
@@ -190,6 +209,7 @@ fn prepare(config: Config, sender: &Sender<Message>) -> Result<(Campaign, Store)
         lacks_leak_check: false.into(),
         strikes: Default::default(),
         loading: Loading::new(resumed, seeds.found, config.jobs),
+        sharing: Sharing::new(config.jobs, cluster),
         executions: Default::default(),
         idle_at: (0..config.jobs).map(|_| 0.into()).collect(),
         totals: Mutex::new(totals),
@@ -205,6 +225,7 @@ fn work(campaign: &Campaign, number: usize, sender: Sender<Message>) {
         let _ = sender.send(Message::Failed(error));
         campaign.stop.raise();
     }
+    campaign.sharing.leave(number);
 }
 
 struct Supervisor<'a> {

@@ -33,6 +33,7 @@ impl Worker<'_> {
         if trimmed.bytes.len() < entry.bytes.len() {
             self.tally.events.add("trimmed_bytes", entry.bytes.len() - trimmed.bytes.len());
             entry.trimmed.get_or_init(|| trimmed);
+            self.share_trimmed(&entry);
         }
         Ok(())
     }

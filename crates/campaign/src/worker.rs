@@ -108,6 +108,7 @@ pub(crate) struct Worker<'c> {
     pub deliveries_are_due: Duration,
     pub syncing: Option<Box<Syncing>>,
     pub engines: VecDeque<Lent>,
+    pub cooperation: crate::sharing::Cooperation,
     /// What is mutated while nothing has been admitted.
     pub stand_in: Vec<u8>,
 }
@@ -174,6 +175,7 @@ impl<'c> Worker<'c> {
             deliveries_are_due: Duration::ZERO,
             syncing: Syncing::new(config, number),
             engines: Lent::all(campaign, number),
+            cooperation: Default::default(),
             stand_in: Vec::new(),
             random,
         })
@@ -184,6 +186,7 @@ impl<'c> Worker<'c> {
             one_path::missing_smt_warning(&self.campaign.config.switches).into_iter().for_each(|text| self.warn(text));
         }
         let ended = self.load().and_then(|()| self.search()).and_then(|()| self.examine_last_suspects());
+        let ended = self.stay_to_the_end(ended);
         self.hand_in_tally();
         self.share_grammar();
         self.hand_in_prior();
@@ -199,7 +202,7 @@ impl<'c> Worker<'c> {
             self.take_deliveries(false)?;
             self.catch_up()?;
             self.do_chores()?;
-            match self.choose() {
+            match self.choose_together()? {
                 Some(technique) => self.run_slice(technique)?,
                 None => self.in_phase(None, Self::wait_for_work)?,
             }
@@ -261,6 +264,9 @@ impl<'c> Worker<'c> {
     }
 
     fn work_on(&mut self, technique: Technique) -> Result<(), Halt> {
+        if let Some(solved) = self.solve_parked() {
+            return solved;
+        }
         match technique {
             engines!() => self.lend_core(technique),
             Technique::Mutate => self.mutate(Parents::All),
@@ -313,7 +319,7 @@ impl<'c> Worker<'c> {
         let campaign = self.campaign;
         campaign.idle_at[self.number].store(self.caught_up.version + 1, Relaxed);
         let are_all_idle = campaign.idle_at.iter().all(|seen| seen.load(Relaxed) == campaign.version.load(Relaxed) + 1);
-        if are_all_idle && !campaign.config.inbox.expects_more() {
+        if are_all_idle && !campaign.config.inbox.expects_more() && !campaign.sharing.is_cluster() {
             self.examine_last_suspects()?;
             self.warn("the techniques that are switched on have nothing left to try".into());
             campaign.stop.raise();
@@ -382,7 +388,7 @@ impl<'c> Worker<'c> {
         self.spender.learn_of(&entry);
         self.havoc.add_donor(&entry.bytes, entry.focus.unwrap_or(entry.bytes.len() / 2));
         // Work that is done once for each entry is dealt out in turn, which needs no lock.
-        if entry.index.0 as usize % config.jobs == self.number {
+        if self.is_dealt(&entry) {
             if config.uses(Technique::Compare) || config.uses(Technique::Dictionary) {
                 self.to_probe.push(&entry);
             }
@@ -460,6 +466,7 @@ impl<'c> Worker<'c> {
 
     /// The supervisor outlives every worker, so this cannot fail.
     pub fn send(&self, message: Message) {
+        self.campaign.sharing.overhear(&message);
         let _ = self.sender.send(message);
     }
 

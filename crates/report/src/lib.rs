@@ -3,6 +3,7 @@
 //! In plain text, names and output that come from the target are left as they are: whoever shows it
 //! makes it safe for where it goes.
 
+mod cluster;
 mod counters;
 mod explanation;
 mod figures;

@@ -1,6 +1,7 @@
 //! A campaign's figures as plain text: one line while it runs, and a summary at any time.
 
 use crate::{
+    cluster,
     counters::{counters, phases},
     figures::{open_findings, techniques_by_yield},
     finding::remarks,
@@ -49,6 +50,7 @@ pub fn summary(status: &Status) -> String {
     row("program", status.session.command.join(" "));
     row("time", format!("{}{}", time(figures.seconds), if status.running { ", and still running" } else { "" }));
     row("executions", format!("{} ({} a second)", count(figures.executions), count(speed as u64)));
+    cluster::overview(status).into_iter().for_each(|overview| row("cluster", overview));
     let varying = Some(figures.varying_edges).filter(|&edges| edges > 0);
     let varying =
         varying.map_or_else(String::new, |edges| format!("; {} ignored for varying between runs", count(edges)));
@@ -79,6 +81,7 @@ pub fn summary(status: &Status) -> String {
             (time(counts.cpu_seconds.max(0.0)), count(counts.proposed), count(counts.admitted));
         let _ = writeln!(text, "{name:<12}{cpu:>9}{proposed:>15}{admitted:>10}");
     }
+    text += &cluster::table(status);
     text += &counters(figures);
 
     if !status.blockers.is_empty() {
@@ -97,7 +100,7 @@ pub fn details(status: &Status) -> String {
     let phases = phases(&status.telemetry.phases).map(|phases| format!("\n{:<12}{phases}\n", "cpu"));
     let lines = stability(status).join(&format!("\n{:<12}", ""));
     let stability = if lines.is_empty() { lines } else { format!("\n{:<12}{lines}\n", "stability") };
-    stability + &phases.unwrap_or_default() + &counters(&status.telemetry)
+    stability + &phases.unwrap_or_default() + &cluster::table(status) + &counters(&status.telemetry)
 }
 
 /// The figure, and then the first lines that vary.

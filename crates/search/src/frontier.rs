@@ -106,6 +106,11 @@ impl<W: Clone> Frontier<W> {
         }
     }
 
+    /// Ends a claim under which nothing was tried.
+    pub fn release(&mut self, key: u64) {
+        self.goals.get_mut(&key).into_iter().for_each(|goal| goal.claimed_until = Duration::ZERO);
+    }
+
     /// Lets a goal that has backed off be claimed at its next offer.
     pub fn forgive(&mut self, key: u64) {
         self.goals.get_mut(&key).into_iter().for_each(|goal| goal.next_offer = 0);

@@ -21,7 +21,7 @@ const MARKER_PREFIX: &str = "unmaze campaign ";
 /// The version of the folder's layout. The database has one of its own.
 const VERSION: u32 = 1;
 const LOCK: &str = ".lock";
-const PARTIAL: &str = ".partial";
+pub(crate) const PARTIAL: &str = ".partial";
 const RESERVE: &str = ".reserve";
 /// Disk space that is held back, so that a full disk still has room for what was already admitted.
 const RESERVE_BYTES: i64 = 4 << 20;

@@ -5,6 +5,7 @@
 
 mod afl;
 mod cap;
+mod cluster;
 mod database;
 mod error;
 mod evidence;
@@ -14,10 +15,12 @@ mod names;
 mod queries;
 mod records;
 mod regions;
+mod snapshot;
 mod store;
 mod survey;
 
 pub use cap::Shortage;
+pub use cluster::{ClusterStatus, RankState, RankStatus, has_mark, leave_mark};
 pub use error::StoreError;
 pub use evidence::{Evidence, Excuse, Rate, Severity, VaryingLine};
 pub use folder::is_instance;
@@ -30,5 +33,6 @@ pub use records::{
     Telemetry,
 };
 pub use regions::DeniedRegion;
+pub use snapshot::Snapshot;
 pub use store::{Resumed, Store, campaigns_in, instance_folder, read_status, stored_files};
 pub use survey::{Attempts, Blocker, Cause, StableEdge, Subject, Survey, SurveyNews, read_survey};

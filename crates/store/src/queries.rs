@@ -67,7 +67,7 @@ impl QueryRecord {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum QueryVerdict {
     Sat,
     Unsat,
@@ -89,7 +89,7 @@ impl QueryVerdict {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct QueryAnswer {
     pub verdict: QueryVerdict,
     /// Variables and their new values. Unless the verdict is `Sat`, they satisfy a relaxed query.

@@ -198,6 +198,9 @@ pub struct Telemetry {
     /// What the last directed run aimed at.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<TargetRecord>,
+    /// The ranks, if the last start had `--mpi`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<crate::ClusterStatus>,
     /// All other counters.
     pub events: BTreeMap<String, u64>,
     /// The merged regions that are switched off, the oldest first.

@@ -16,7 +16,7 @@ use std::{
 };
 use unmaze_case::Invocation;
 
-const REACHED: &str = "reached";
+pub(crate) const REACHED: &str = "reached";
 const PLOT: &str = "plot_data";
 
 /// What an earlier run left.

@@ -38,6 +38,10 @@ pub struct Jobs {
 }
 
 impl Jobs {
+    pub fn is_default(&self) -> bool {
+        self.jobs.is_none()
+    }
+
     pub fn count(&self) -> usize {
         self.jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
     }

@@ -3,6 +3,7 @@
 use anyhow::Context;
 use std::{
     borrow::Cow,
+    cell::Cell,
     fmt,
     io::{self, Write},
     sync::OnceLock,
@@ -41,8 +42,21 @@ pub fn write_output(text: fmt::Arguments) {
     }
 }
 
+thread_local!(static IS_QUIET: Cell<bool> = const { Cell::new(false) });
+
+/// Does `work`, without its notes and warnings if it `is_quiet`.
+pub(crate) fn quietly_if<T>(is_quiet: bool, work: impl FnOnce() -> T) -> T {
+    let was_quiet = IS_QUIET.replace(is_quiet);
+    let result = work();
+    IS_QUIET.set(was_quiet);
+    result
+}
+
 /// Writes to standard error in one piece, so that the lines of several threads do not mix.
 pub fn write_note(text: fmt::Arguments) {
+    if IS_QUIET.get() {
+        return;
+    }
     // There is nowhere left to report a failure.
     let _ = io::stderr().write_all(text.to_string().as_bytes());
 }

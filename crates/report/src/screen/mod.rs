@@ -134,7 +134,8 @@ fn heading(status: &Status, columns: u16) -> Vec<Line<'static>> {
     ];
     let unstable = figures.stability.filter(|&part| part < 1.0);
     let unstable = unstable.map(|part| vec![format!("{:.1}% stable", (part * 1000.0).floor() / 10.0).yellow()]);
-    for (index, item) in items.into_iter().chain(unstable).enumerate() {
+    let cluster = crate::cluster::overview(status).map(|overview| vec![Span::raw(overview)]);
+    for (index, item) in items.into_iter().chain(unstable).chain(cluster).enumerate() {
         let width = item.iter().map(Span::width).sum::<usize>() + 3;
         match lines.last_mut().filter(|line| index > 0 && line.width() + width <= columns.into()) {
             Some(line) => line.spans.extend([Span::raw("   ")].into_iter().chain(item)),

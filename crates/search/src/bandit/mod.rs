@@ -152,6 +152,13 @@ impl<T: Copy + PartialEq> Bandit<T> {
         Some(self.arms[arm].contender.technique)
     }
 
+    /// Gives the next step to a technique without a draw, to finish what it had to put aside.
+    pub fn resume(&mut self, technique: T) {
+        self.end_slice();
+        let arm = self.arms.iter().position(|arm| arm.contender.technique == technique);
+        self.slice = arm.map(|arm| Slice { arm, spent: Recent::default(), is_over: false, decision: None });
+    }
+
     /// Records the step that was chosen last, and the gain that it brought.
     pub fn charge(&mut self, time: Duration, gain: f64) {
         let Some(slice) = &mut self.slice else { return };

@@ -1,7 +1,7 @@
 //! `unmaze fuzz`: runs a campaign, and prints its progress and findings.
 
 use super::harnesses::Suite;
-use crate::{Status, companions::Companions, flags, gate::Gate, live::Live, terminal, units};
+use crate::{Status, companions::Companions, flags, gate::Gate, live::Live, ranks, snapshots, terminal, units};
 use anyhow::{Context, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use std::{
@@ -103,6 +103,12 @@ pub struct Arguments {
     /// Start from what another campaign has learned of the techniques: its OUT, or its prior.json
     #[arg(long, value_name = "FILE")]
     prior: Option<PathBuf>,
+    /// Be one rank of a campaign that mpirun or srun starts on many cores or machines
+    #[arg(long, conflicts_with = "harnesses")]
+    mpi: bool,
+    /// Keep a copy of OUT in this folder, and resume from it if it is the newer
+    #[arg(long, value_name = "DIR", conflicts_with = "harnesses")]
+    snapshot: Option<PathBuf>,
     /// List the techniques, with their defaults
     #[arg(long = "techniques")]
     list: bool,
@@ -117,6 +123,9 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
         list_techniques(profile(&arguments), arguments.json.json)?;
         return Ok(Status::Clean);
     }
+    if arguments.mpi {
+        return ranks::run(|job, port| run_as_rank(&arguments, job, port));
+    }
     let stop = Stop::new(arguments.time.deadline());
     crate::signals::stop_on_signals(&stop)?;
     let configure = |program: &Path| configure(&arguments, program, stop.clone());
@@ -130,11 +139,27 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     }
     let config = configure(arguments.target.program())?;
     let mut live = Live::new();
-    let ended = unmaze_campaign::run(config, &mut |event| live.show(event));
+    let ended = snapshots::keep(arguments.snapshot.as_deref(), config, |config| {
+        Ok(unmaze_campaign::run(config, &mut |event| live.show(event))?)
+    });
     drop(live);
-    let ended = ended?;
-    let status = super::status::print(&ended, arguments.json.json, super::status::Detail::Screen, &arguments.fail_on)?;
-    Ok(arguments.gate.check_edges(status, [&ended]))
+    conclude(&arguments, &ended?)
+}
+
+fn run_as_rank(arguments: &Arguments, job: &ranks::Job, port: unmaze_mpi::Port) -> anyhow::Result<Status> {
+    let stop = Stop::new(arguments.time.deadline());
+    crate::signals::stop_on_signals(&stop)?;
+    let config = terminal::quietly_if(!job.is_root(), || configure(arguments, arguments.target.program(), stop));
+    let defaults = ranks::Defaults { jobs: arguments.jobs.is_default(), memory: arguments.memory.is_none() };
+    let mut live = Live::new();
+    let ended = job.fuzz(port, config, defaults, arguments.snapshot.as_deref(), &mut |event| live.show(event));
+    drop(live);
+    ended?.map_or(Ok(Status::Clean), |ended| conclude(arguments, &ended))
+}
+
+fn conclude(arguments: &Arguments, ended: &unmaze_store::Status) -> anyhow::Result<Status> {
+    let status = super::status::print(ended, arguments.json.json, super::status::Detail::Screen, &arguments.fail_on)?;
+    Ok(arguments.gate.check_edges(status, [ended]))
 }
 
 fn engine(text: &str) -> Result<Spec, SpecError> {

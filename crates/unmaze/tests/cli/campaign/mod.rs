@@ -1,5 +1,6 @@
 //! `unmaze fuzz`, `status` and `replay`.
 
+mod cluster;
 mod directed;
 mod feedback;
 mod findings;

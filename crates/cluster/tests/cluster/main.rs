@@ -1,0 +1,5 @@
+//! The real protocol over a seeded, simulated network.
+
+mod network;
+mod spreading;
+mod working;

@@ -1,0 +1,51 @@
+//! Claims, stealing and splitting. With only the solver at work, a campaign ends when all ranks are idle.
+
+use super::finish;
+use crate::campaign::{Subject, Way};
+use serde_json::Value;
+
+const SOLVER_ALONE: &str = "-i seed --without mutate,paths,merging,retry";
+
+fn part(status: &Value, name: &str, counter: &str) -> u64 {
+    status["parts"][name][counter].as_u64().unwrap_or(0)
+}
+
+fn with_seed(name: &str, length: usize) -> Subject {
+    let subject = Subject::new(name, Way::Harness, &[]);
+    subject.scratch.write("seed", vec![b'.'; length]);
+    subject
+}
+
+#[test]
+fn claims_keep_ranks_from_solving_the_same() {
+    let run = |flags: &str| {
+        let subject = with_seed("spread", 32);
+        let ended = finish(subject.job(4, &format!("{SOLVER_ALONE}{flags}"))).expect_status(0);
+        assert!(ended.stderr.contains("nothing left to try"), "{ended}");
+        subject.assert_counted_once(&ended.json(), 0);
+        ended.json()
+    };
+    let (with, without) = (run(""), run(",claims"));
+    let repeated = |status: &Value| status["cluster"]["repeated_queries"].as_f64().unwrap();
+    assert!(repeated(&with) < 0.05 && repeated(&without) > 0.2, "{with} {without}");
+    assert!(part(&with, "claims", "refused") > 0 && with["edges"] == without["edges"], "{with} {without}");
+}
+
+#[test]
+fn a_long_trace_is_split_among_idle_workers() {
+    let subject = with_seed("many", 192);
+    let status = subject.fuzz(&format!("--jobs 3 --runs 400 {SOLVER_ALONE}")).expect_status(0).json();
+    assert!(part(&status, "splitting", "parts") >= 2 && part(&status, "stealing", "within_a_process") > 0, "{status}");
+    assert!(status["techniques"]["focus"]["admitted"].as_u64() > Some(0), "{status}");
+}
+
+#[test]
+fn idle_ranks_steal_and_the_call_graph_is_dealt_out() {
+    let subject = with_seed("many", 192);
+    let running = subject.start_job(2, "-i seed");
+    subject.wait_for(|status| {
+        part(status, "stealing", "from_other_ranks") > 0 && part(status, "call-regions", "plans") > 0
+    });
+    subject.signal_rank(0, "TERM");
+    subject.assert_counted_once(&running.wait().expect_status(0).json(), 0);
+}
