@@ -130,6 +130,11 @@ impl Node {
         self.appetite = appetite;
     }
 
+    /// Asks one rank for work, which need not be a neighbour, and may take its time.
+    pub fn borrow_from(&mut self, lender: Rank) {
+        self.desk.send(lender, Message::Steal(1));
+    }
+
     pub fn lend(&mut self, thief: Rank, work: Vec<Vec<u8>>, term: Duration) {
         self.loans.lend(thief, work, term, &mut self.desk);
     }

@@ -3,6 +3,7 @@
 use crate::{search::Lead, tally::Report};
 use serde::{Deserialize, Serialize};
 use std::{
+    collections::BTreeMap,
     sync::{
         Condvar, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -10,6 +11,8 @@ use std::{
     time::Duration,
 };
 use unmaze_executor::{Cut, persist::Digest};
+
+const MAX_LENT_STATES: usize = 256;
 
 /// A state as the ledger knows it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -32,17 +35,25 @@ pub struct Commit {
 pub struct Snapshot {
     pub roots: Vec<Root>,
     pub reports: Vec<Report>,
-    /// Whether all workers have left.
+    /// Whether all workers have left, and all that was lent is back.
     pub is_last: bool,
 }
 
 struct Books {
     open: Vec<Root>,
     leases: Vec<Vec<Root>>,
+    /// What other ranks hold, by the number of the lease.
+    lent: BTreeMap<u64, Vec<Root>>,
     reports: Vec<Report>,
     /// The workers that have not left, and those of them that wait for states.
     present: usize,
     idle: usize,
+}
+
+impl Books {
+    fn is_closed(&self) -> bool {
+        self.present == 0 && self.lent.is_empty()
+    }
 }
 
 pub struct Ledger {
@@ -54,7 +65,8 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn new(open: Vec<Root>, workers: usize) -> Self {
-        let books = Books { open, leases: vec![Vec::new(); workers], reports: Vec::new(), present: workers, idle: 0 };
+        let (leases, lent) = (vec![Vec::new(); workers], BTreeMap::new());
+        let books = Books { open, leases, lent, reports: Vec::new(), present: workers, idle: 0 };
         Self {
             books: Mutex::new(books),
             for_workers: Condvar::new(),
@@ -89,7 +101,7 @@ impl Ledger {
     pub fn lease(&self, worker: usize) -> Option<Vec<Root>> {
         let mut books = self.books();
         books.idle += 1;
-        while books.open.is_empty() && books.idle < books.present {
+        while books.open.is_empty() && (books.idle < books.present || !books.lent.is_empty()) {
             self.is_wanting.store(true, Relaxed);
             books = self.for_workers.wait(books).unwrap_or_else(PoisonError::into_inner);
         }
@@ -106,6 +118,51 @@ impl Ledger {
         Some(taken)
     }
 
+    /// Lends a share of the open states to one of so many `hungry` ranks. If there are none, workers will offer some.
+    /// Doubts are not lent, since settling one may take far longer than a lease.
+    pub fn lend(&self, number: u64, hungry: usize) -> Option<Vec<Root>> {
+        let mut books = self.books();
+        let share = books.open.len().div_ceil(books.present + hungry).min(MAX_LENT_STATES);
+        let can_travel = |root: &mut Root| root.digest.is_some() && root.doubt.is_none();
+        let roots: Vec<Root> = books.open.extract_if(.., can_travel).take(share).collect();
+        if roots.is_empty() {
+            self.is_wanting.store(true, Relaxed);
+            return None;
+        }
+        books.lent.insert(number, roots.clone());
+        Some(roots)
+    }
+
+    /// Replaces what was lent by what is `left` of it, together with what the rest gave.
+    pub fn settle(&self, number: u64, left: Vec<Root>, reports: Vec<Report>) {
+        self.take_back(|books| {
+            if books.lent.remove(&number).is_some() {
+                books.open.extend(left);
+                books.reports.extend(reports);
+            }
+        });
+    }
+
+    /// Opens what was lent again, as it was.
+    pub fn recall(&self, number: u64) {
+        self.take_back(|books| books.open.extend(books.lent.remove(&number).unwrap_or_default()));
+    }
+
+    pub fn recall_all(&self) {
+        self.take_back(|books| books.open.extend(std::mem::take(&mut books.lent).into_values().flatten()));
+    }
+
+    fn take_back(&self, change: impl FnOnce(&mut Books)) {
+        change(&mut self.books());
+        self.for_workers.notify_all();
+        self.for_supervisor.notify_one();
+    }
+
+    /// Whether nothing more will change.
+    pub fn is_closed(&self) -> bool {
+        self.books().is_closed()
+    }
+
     /// A worker calls this last, however it ends. Its lease stays as it last committed it.
     pub fn leave(&self) {
         self.books().present -= 1;
@@ -115,15 +172,15 @@ impl Ledger {
 
     /// Waits for at most `time`, and returns `None` if nothing was committed.
     pub fn snapshot(&self, time: Duration) -> Option<Snapshot> {
-        let is_quiet = |books: &mut Books| books.reports.is_empty() && books.present > 0;
+        let is_quiet = |books: &mut Books| books.reports.is_empty() && !books.is_closed();
         let (mut books, _) = self
             .for_supervisor
             .wait_timeout_while(self.books(), time, is_quiet)
             .unwrap_or_else(PoisonError::into_inner);
         (!is_quiet(&mut books)).then(|| Snapshot {
-            roots: books.open.iter().chain(books.leases.iter().flatten()).cloned().collect(),
+            roots: books.open.iter().chain(books.leases.iter().chain(books.lent.values()).flatten()).cloned().collect(),
             reports: std::mem::take(&mut books.reports),
-            is_last: books.present == 0,
+            is_last: books.is_closed(),
         })
     }
 

@@ -8,6 +8,7 @@ mod folder;
 mod ledger;
 mod outcome;
 mod pool;
+mod ranks;
 mod search;
 mod shelf;
 mod supervisor;
@@ -15,10 +16,12 @@ mod tally;
 mod tests;
 mod worker;
 
+pub use checkpoint::identity;
 pub use folder::QUEUE_FOLDER;
 pub use outcome::{Outcome, Verdict};
+pub use ranks::{Lending, Membership, assist};
 pub use search::Strategy;
-pub use supervisor::{Observer, Progress, explore};
+pub use supervisor::{Observer, Progress, explore, explore_in};
 pub use tally::{Counters, Found, PathRecord, Tally};
 pub use tests::{example_from, ktest_of};
 
@@ -72,6 +75,12 @@ pub enum ExploreError {
     LaterVersion(PathBuf),
     #[error("cannot start a worker: {0}")]
     NoThread(io::Error),
+    #[error("the other ranks cannot be reached: {0}")]
+    Link(io::Error),
+    #[error("rank 0 has not answered the end of the exploration")]
+    RootLost,
+    #[error("the states of a lease are damaged")]
+    Lease,
     #[error("a worker failed; this is a bug in unmaze")]
     WorkerFailed,
 }

@@ -26,6 +26,7 @@ impl Verdict {
 pub struct Ending {
     pub roots: Vec<Root>,
     pub is_out_of_memory: bool,
+    pub lending: Option<crate::Lending>,
     pub out: Option<PathBuf>,
 }
 
@@ -41,6 +42,7 @@ pub struct Outcome {
     pub edges: (u32, usize),
     /// Of this run alone.
     pub solver: Statistics,
+    pub lending: Option<crate::Lending>,
     out: Option<PathBuf>,
 }
 
@@ -82,7 +84,8 @@ impl Outcome {
         }
         let (unreached_assertions, edges) =
             (code.unreached_assertions(coverage), (coverage.count(), code.own_edges().count()));
-        Self { tally, incomplete, unreached_assertions, states: ending.roots.len(), edges, solver, out: ending.out }
+        let Ending { roots, lending, out, .. } = ending;
+        Self { tally, incomplete, unreached_assertions, states: roots.len(), edges, solver, lending, out }
     }
 
     pub fn verdict(&self) -> Verdict {

@@ -58,6 +58,10 @@ impl Shelf {
         Ok(())
     }
 
+    pub fn has(&self, digest: Digest) -> bool {
+        self.places.contains_key(&digest)
+    }
+
     pub fn path(&self) -> PathBuf {
         self.path.clone().unwrap_or_else(std::env::temp_dir)
     }

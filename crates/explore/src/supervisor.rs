@@ -5,6 +5,7 @@ use crate::{
     folder::{Folder, Standing},
     ledger::{Ledger, Root},
     outcome::Ending,
+    ranks::{self, Membership},
     shelf::Shelf,
     tally::{Found, Report, Tally},
     worker::Worker,
@@ -41,7 +42,27 @@ pub struct Shared<'a> {
     pub squeezed: AtomicU32,
 }
 
-impl Shared<'_> {
+impl<'a> Shared<'a> {
+    pub fn new(code: &'a Code, settings: &'a Settings, roots: Vec<Root>, covered: Vec<u32>, shelf: Shelf) -> Self {
+        let coverage = Coverage::new(code);
+        covered.into_iter().for_each(|edge| _ = coverage.add(EdgeId(edge)));
+        Self {
+            code,
+            settings,
+            coverage,
+            ledger: Ledger::new(roots, settings.jobs),
+            shelf: Mutex::new(shelf),
+            paths: 0.into(),
+            squeeze: 0.into(),
+            squeezed: 0.into(),
+        }
+    }
+
+    /// The user's edges that have been taken.
+    pub fn covered(&self) -> Vec<u32> {
+        self.code.own_edges().filter(|&edge| self.coverage.has(edge)).map(|edge| edge.0).collect()
+    }
+
     pub fn shelf(&self) -> MutexGuard<'_, Shelf> {
         self.shelf.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -80,22 +101,23 @@ struct Supervisor<'a> {
 
 /// Explores until no state is left, or until `settings.stop` is raised. This may raise it.
 pub fn explore(code: &Code, settings: &Settings, observer: &mut dyn Observer) -> Result<Outcome, ExploreError> {
+    explore_in(code, settings, observer, None)
+}
+
+/// The same, perhaps as rank 0 of a cluster, whose other ranks [assist](crate::assist).
+pub fn explore_in(
+    code: &Code,
+    settings: &Settings,
+    observer: &mut dyn Observer,
+    cluster: Option<Membership>,
+) -> Result<Outcome, ExploreError> {
     let mut folder = Folder::open(settings.out.as_deref(), checkpoint::identity(code, settings))?;
     let Some(Standing { roots, covered, tally, shelf }) = folder.resume()? else {
         let detail = "it is damaged, and was left as it is; remove OUT/explore to start again";
         return Ok(Outcome::of_nothing(Cut::general(Reason::Checkpoint, detail)));
     };
-    let shared = Shared {
-        code,
-        settings,
-        coverage: Coverage::new(code),
-        ledger: Ledger::new(roots.clone(), settings.jobs),
-        shelf: Mutex::new(shelf),
-        paths: tally.counters.paths.into(),
-        squeeze: 0.into(),
-        squeezed: 0.into(),
-    };
-    covered.into_iter().for_each(|edge| _ = shared.coverage.add(EdgeId(edge)));
+    let shared = Shared::new(code, settings, roots.clone(), covered, shelf);
+    shared.paths.store(tally.counters.paths, Relaxed);
     let next_squeeze = Some(settings.memory / 100 * SQUEEZE_PERCENT);
     let mut supervisor = Supervisor {
         shared: &shared,
@@ -107,19 +129,21 @@ pub fn explore(code: &Code, settings: &Settings, observer: &mut dyn Observer) ->
         next_squeeze,
         is_out_of_memory: false,
     };
-    std::thread::scope(|scope| {
+    let lending = std::thread::scope(|scope| {
+        let lender = cluster.map(|membership| scope.spawn(|| ranks::lend(&shared, membership)));
         let workers: Vec<_> = (0..settings.jobs).map(|number| start_worker(scope, &shared, number)).collect();
         let supervised = supervisor.supervise().inspect_err(|_| settings.stop.raise());
         let joined: Vec<_> =
             workers.into_iter().map(|worker| worker?.join().map_err(|_| ExploreError::WorkerFailed)).collect();
-        joined.into_iter().collect::<Result<(), _>>().and(supervised)
+        joined.into_iter().collect::<Result<(), _>>().and(supervised)?;
+        lender.map(|lender| lender.join().unwrap_or(Err(ExploreError::WorkerFailed))).transpose()
     })?;
     let Supervisor { folder, tally, solver, roots, is_out_of_memory, .. } = supervisor;
-    let ending = Ending { roots, is_out_of_memory, out: folder.out().map(Into::into) };
+    let ending = Ending { roots, is_out_of_memory, lending, out: folder.out().map(Into::into) };
     Ok(Outcome::new(code, &shared.coverage, settings, tally, solver, ending))
 }
 
-fn start_worker<'scope>(
+pub fn start_worker<'scope>(
     scope: &'scope std::thread::Scope<'scope, '_>,
     shared: &'scope Shared,
     number: usize,
@@ -184,11 +208,10 @@ impl Supervisor<'_> {
     }
 
     fn save(&mut self) -> Result<(), ExploreError> {
-        let Shared { code, coverage, settings, .. } = self.shared;
-        if settings.out.is_none() {
+        if self.shared.settings.out.is_none() {
             return Ok(());
         }
-        let covered = code.own_edges().filter(|&edge| coverage.has(edge)).map(|edge| edge.0).collect();
+        let covered = self.shared.covered();
         let needs_blobs = self.roots.iter().any(|root| root.digest.is_some());
         let flushed = if needs_blobs { self.shared.shelf().flush() } else { Ok((0, None)) };
         self.folder.save(&self.roots, covered, &self.tally, flushed)

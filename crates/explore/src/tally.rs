@@ -45,13 +45,14 @@ pub struct Found {
 }
 
 /// A path that gets a test, a record or both.
+#[derive(Serialize, Deserialize)]
 pub struct Finished {
     pub record: PathRecord,
     pub gets_test: bool,
 }
 
 /// What one worker has to tell since its last commit.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Report {
     pub counters: Counters,
     pub finished: Vec<Finished>,

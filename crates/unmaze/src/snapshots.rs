@@ -16,7 +16,11 @@ const FIRST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 /// Restores OUT from `place` if that is newer, and copies it there during `campaign` and after it.
-pub fn keep<T>(place: Option<&Path>, config: Config, campaign: impl FnOnce(Config) -> anyhow::Result<T>) -> anyhow::Result<T> {
+pub fn keep<T>(
+    place: Option<&Path>,
+    config: Config,
+    campaign: impl FnOnce(Config) -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
     let Some(place) = place else { return campaign(config) };
     let out = &config.out.clone();
     let [whole_place, whole_out] = [place, out].map(|path| path.canonicalize().or_else(|_| std::path::absolute(path)));

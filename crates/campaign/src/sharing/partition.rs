@@ -1,36 +1,29 @@
 //! Cuts a call graph into regions of about equal weight, and deals them out. Functions are numbered from 0.
 
+use petgraph::{
+    algo::kosaraju_scc,
+    graph::{DiGraph, NodeIndex},
+};
+
 /// A region stays with its owner while that has no more than this many times its share.
 const TOLERANCE: f64 = 1.2;
 
-/// The nodes that `start` leads to and that have not been seen, each after all that it leads to.
-fn visit(start: usize, links: &[Vec<usize>], is_seen: &mut [bool], order: &mut Vec<usize>) {
-    let mut stack = Vec::from_iter((!std::mem::replace(&mut is_seen[start], true)).then_some((start, 0)));
-    while let Some((node, taken)) = stack.pop() {
-        let Some(&next) = links[node].get(taken) else {
-            order.push(node);
-            continue;
-        };
-        stack.push((node, taken + 1));
-        stack.extend((!std::mem::replace(&mut is_seen[next], true)).then_some((next, 0)));
-    }
-}
-
 /// The sets of functions that call each other, callers first.
-fn fold_recursion(callees: &[Vec<usize>], callers: &[Vec<usize>]) -> Vec<Vec<usize>> {
-    let (mut order, mut is_seen) = (Vec::new(), vec![false; callees.len()]);
-    (0..callees.len()).for_each(|function| visit(function, callees, &mut is_seen, &mut order));
-    is_seen.fill(false);
-    let cycle_of = |&function: &usize| {
-        let mut cycle = Vec::new();
-        visit(function, callers, &mut is_seen, &mut cycle);
-        cycle
+fn fold_recursion(callees: &[Vec<usize>]) -> Vec<Vec<usize>> {
+    let mut graph = DiGraph::<(), (), usize>::default();
+    let nodes: Vec<_> = callees.iter().map(|_| graph.add_node(())).collect();
+    for (&caller, callees) in nodes.iter().zip(callees) {
+        callees.iter().for_each(|&callee| _ = graph.add_edge(caller, nodes[callee], ()));
+    }
+    let in_order = |mut cycle: Vec<NodeIndex<usize>>| {
+        cycle.sort_unstable();
+        cycle.into_iter().map(NodeIndex::index).collect()
     };
-    order.iter().rev().map(cycle_of).filter(|cycle| !cycle.is_empty()).collect()
+    kosaraju_scc(&graph).into_iter().rev().map(in_order).collect()
 }
 
 pub(super) struct Region {
-    /// The last is the one through which it is called.
+    /// The last is among those through which it is called, and names it from one plan to the next.
     pub functions: Vec<usize>,
     pub weight: f64,
 }
@@ -39,7 +32,7 @@ pub(super) struct Region {
 pub(super) fn regions(callees: &[Vec<usize>], weights: &[f64], enough: f64) -> Vec<Region> {
     let mut callers = vec![Vec::new(); callees.len()];
     callees.iter().enumerate().for_each(|(caller, all)| all.iter().for_each(|&callee| callers[callee].push(caller)));
-    let (cycles, mut place) = (fold_recursion(callees, &callers), vec![0; callees.len()]);
+    let (cycles, mut place) = (fold_recursion(callees), vec![0; callees.len()]);
     cycles.iter().enumerate().for_each(|(index, cycle)| cycle.iter().for_each(|&function| place[function] = index));
     let mut below: Vec<_> = cycles.iter().map(|_| Region { functions: Vec::new(), weight: 0.0 }).collect();
     let mut regions = Vec::new();

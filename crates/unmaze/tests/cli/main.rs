@@ -1,5 +1,6 @@
 //! Tests of the `unmaze` executable, from outside. They are one binary because linking is slow.
 
+pub mod launcher;
 pub mod support;
 
 mod bench;

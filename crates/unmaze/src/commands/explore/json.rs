@@ -43,6 +43,9 @@ pub fn describe(outcome: &Outcome, settings: &Settings, context: &Context) -> Va
             bug["whole_program"] = json!(upgrade.map(|finding| json!({ "id": finding.id, "input": finding.input })));
         }
     }
+    if let Some(lending) = outcome.lending {
+        all["cluster"] = json!(lending);
+    }
     if settings.options.keeps_story {
         all["path_list"] = tally.records.iter().map(|record| path(outcome, record)).collect();
     }

@@ -7,7 +7,7 @@ mod text;
 mod threads;
 mod upgrade;
 
-use crate::{Status, flags, signals, terminal, units};
+use crate::{Status, flags, ranks, signals, terminal, units};
 use anyhow::{Context as _, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use std::{
@@ -84,6 +84,9 @@ pub struct Arguments {
     /// The cap on resident memory. Near it, states go to disk
     #[arg(long, value_name = "SIZE", value_parser = units::size, default_value = "2G")]
     memory: u64,
+    /// Be one rank of an exploration that mpirun or srun starts on many cores or machines
+    #[arg(long, conflicts_with = "entry")]
+    mpi: bool,
     #[command(flatten)]
     threads: threads::Flags,
     #[command(flatten)]
@@ -174,6 +177,9 @@ pub fn run(mut arguments: Arguments) -> anyhow::Result<Status> {
     if arguments.files.is_empty() {
         arguments.files.push(arguments.words.remove(0).into());
     }
+    if arguments.mpi {
+        return ranks::run(|job, port| run_as_rank(&arguments, job, port));
+    }
     if arguments.entry.is_some() {
         arguments.time.time.get_or_insert(entry::DEFAULT_TIME);
     }
@@ -198,10 +204,43 @@ pub fn run(mut arguments: Arguments) -> anyhow::Result<Status> {
         entry.rank(&mut outcome.tally.bugs);
         entry.upgrades = campaign.map(|campaign| campaign.upgrade(&outcome.tally.bugs, &stop)).unwrap_or_default();
     }
+    conclude(&arguments, &outcome, &settings, &context)
+}
+
+fn run_as_rank(arguments: &Arguments, job: &ranks::Job, port: unmaze_mpi::Port) -> anyhow::Result<Status> {
+    let (deadline, stop) = (arguments.time.deadline(), Stop::new(arguments.time.deadline()));
+    signals::stop_on_signals(&stop)?;
+    let loaded = terminal::quietly_if(!job.is_root(), || {
+        let mut settings = arguments.settings(stop)?;
+        Ok((arguments.load(&mut settings, deadline)?, settings))
+    });
+    let (((code, mut watcher), mut settings), share) = job.agree(loaded, |((code, _), settings)| {
+        Ok(ranks::Terms { program: unmaze_explore::identity(code, settings), ..Default::default() })
+    })?;
+    settings.jobs = job.take_cores(&share, (!arguments.jobs.is_default()).then_some(settings.jobs));
+    let (rank, ranks) = job.place();
+    let membership = unmaze_explore::Membership { rank, ranks, transport: Box::new(port) };
+    if !job.is_root() {
+        settings.solver.seed ^= u64::from(rank.0) << 32;
+        unmaze_explore::assist(&code, &settings, membership)?;
+        job.leave_together();
+        return Ok(Status::Clean);
+    }
+    job.leave_together();
+    let outcome = unmaze_explore::explore_in(&code, &settings, &mut watcher, Some(membership))?;
+    conclude(arguments, &outcome, &settings, &Context { abort_is_bug: code.abort_is_bug, entry: None })
+}
+
+fn conclude(
+    arguments: &Arguments,
+    outcome: &Outcome,
+    settings: &Settings,
+    context: &Context,
+) -> anyhow::Result<Status> {
     if arguments.json.json {
-        terminal::print_json(&json::describe(&outcome, &settings, &context))?;
+        terminal::print_json(&json::describe(outcome, settings, context))?;
     } else {
-        text::print(&outcome, &settings, &context);
+        text::print(outcome, settings, context);
     }
     Ok(match outcome.verdict() {
         Verdict::Safe => Status::Clean,

@@ -8,6 +8,7 @@ mod models;
 mod native;
 mod paths;
 mod random;
+mod ranks;
 mod threads;
 mod verdicts;
 

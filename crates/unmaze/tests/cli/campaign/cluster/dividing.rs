@@ -46,6 +46,6 @@ fn idle_ranks_steal_and_the_call_graph_is_dealt_out() {
     subject.wait_for(|status| {
         part(status, "stealing", "from_other_ranks") > 0 && part(status, "call-regions", "plans") > 0
     });
-    subject.signal_rank(0, "TERM");
+    subject.scratch.signal_rank(0, "TERM");
     subject.assert_counted_once(&running.wait().expect_status(0).json(), 0);
 }

@@ -8,13 +8,13 @@ use std::fs;
 fn a_stopped_rank_is_passed_over_and_catches_up_when_it_wakes() {
     let subject = Subject::new("paths", Way::File, &[]);
     let running = subject.start_job(3, "");
-    subject.signal_rank(1, "STOP");
+    subject.scratch.signal_rank(1, "STOP");
     subject.wait_for(|status| states(status)[1] == "stalled" && status["cluster"]["active_workers"] == 2);
-    subject.signal_rank(1, "CONT");
+    subject.scratch.signal_rank(1, "CONT");
     subject.wait_for(|status| states(status) == ["running"; 3]);
 
     // Slurm signals each rank. One is enough.
-    subject.signal_rank(2, "TERM");
+    subject.scratch.signal_rank(2, "TERM");
     let status = running.wait().expect_status(0).json();
     assert!(states(&status) == ["ended"; 3] && column(&status, "stalls")[1] >= 1, "{status}");
     assert_eq!(column(&status, "edges"), [status["edges"].as_u64().unwrap(); 3]);
@@ -26,8 +26,8 @@ fn a_stopped_rank_is_passed_over_and_catches_up_when_it_wakes() {
 fn a_rank_that_never_wakes_does_not_hold_up_the_end() {
     let subject = Subject::new("paths", Way::File, &[]);
     let running = subject.start_job(2, "");
-    subject.signal_rank(1, "STOP");
-    subject.signal_rank(0, "TERM");
+    subject.scratch.signal_rank(1, "STOP");
+    subject.scratch.signal_rank(0, "TERM");
     let ended = running.wait().expect_status(0);
     assert!(
         ended.stderr.contains("rank 1 did not end in time") && states(&ended.json()) == ["ended", "stalled"],
@@ -39,7 +39,7 @@ fn a_rank_that_never_wakes_does_not_hold_up_the_end() {
 fn after_a_rank_is_killed_another_number_of_ranks_resume() {
     let subject = Subject::new("paths", Way::File, &[]);
     let running = subject.start_job(3, "");
-    subject.signal_rank(2, "KILL");
+    subject.scratch.signal_rank(2, "KILL");
     assert!(!running.wait().status.success());
     let (corpus, before) = (subject.contents("queue"), subject.scratch.unmaze(&["status", "--json", "out"]).json());
 

@@ -5,7 +5,7 @@ mod faults;
 mod spreading;
 
 use super::{Running, Subject, wait_until};
-use crate::support::{Finished, UNMAZE};
+use crate::{launcher::LOOPBACK, support::Finished};
 use serde_json::Value;
 use std::{
     collections::BTreeSet,
@@ -13,26 +13,17 @@ use std::{
     process::{Command, Stdio},
 };
 
-const LOOPBACK: &str = "--mca btl_tcp_if_include lo --mca oob_tcp_if_include lo";
-
 impl Subject {
-    /// `mpirun`, after the words of a command that wraps it, with the options for a network.
     fn mpirun(&self, wrapper: &[&str], network: &str) -> Command {
-        let words = [wrapper, &["mpirun", "--oversubscribe", "--bind-to", "none"]].concat();
-        let mut command = self.scratch.command(words[0]);
-        command.args(&words[1..]).args("--mca pml ob1 --mca btl self,tcp".split(' ')).args(network.split(' '));
-        command.env("OMPI_ALLOW_RUN_AS_ROOT", "1").env("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1");
-        // What a killed rank leaves behind goes with the test's folder.
-        command.env("TMPDIR", self.scratch.path("")).env(self.variable.0, &self.variable.1).stdin(Stdio::null());
+        let mut command = self.scratch.mpirun(wrapper, network);
+        command.env(self.variable.0, &self.variable.1);
         command
     }
 
-    /// The arguments of `mpirun` for ranks that run `program` with these flags. Each leaves its process id in a file.
+    /// The arguments of `mpirun` for ranks that fuzz `program` with these flags.
     fn ranks_of(&self, count: u32, program: &str, flags: &str) -> Vec<String> {
-        let note_id = format!("echo $$ >{}$OMPI_COMM_WORLD_RANK; exec \"$@\"", self.scratch.path("pid").display());
-        let line = format!("fuzz --mpi --json --jobs 1 --seed 1 {flags} -- {}", self.scratch.path(program).display());
-        let words = ["-np", &count.to_string(), "sh", "-c", &note_id, "sh", UNMAZE].map(String::from);
-        words.into_iter().chain(line.split_whitespace().map(String::from)).collect()
+        let program = self.scratch.path(program);
+        self.scratch.ranks(count, &format!("fuzz --mpi --json --jobs 1 --seed 1 {flags} -- {}", program.display()))
     }
 
     fn job(&self, ranks: u32, flags: &str) -> Command {
@@ -55,10 +46,6 @@ impl Subject {
             std::thread::sleep(std::time::Duration::from_millis(200));
             serde_json::from_str(&self.scratch.unmaze(&["status", "--json", "out"]).stdout).is_ok_and(|it| holds(&it))
         });
-    }
-
-    fn signal_rank(&self, rank: u32, name: &str) {
-        self.scratch.run("sh", &["-c", &format!("kill -{name} $(cat pid{rank})")]).expect_status(0);
     }
 
     /// Checks that rank 0 has stored and counted each input once, and each execution since `earlier` ones.

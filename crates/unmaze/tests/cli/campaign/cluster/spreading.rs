@@ -1,8 +1,9 @@
 //! Ranks that share no folder end with the same coverage, and those that do not belong together are refused.
 
-use super::{LOOPBACK, column, finish, states};
+use super::{column, finish, states};
 use crate::{
     campaign::{Subject, Way, findings},
+    launcher::LOOPBACK,
     support::{Finished, UNMAZE},
 };
 use std::{fs, io::Write};

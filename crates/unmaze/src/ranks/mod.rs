@@ -1,35 +1,43 @@
 //! `--mpi`: joins the other ranks, agrees with them on the program and on who uses what, and leaves with them.
 
-use crate::{Status, snapshots, terminal};
-use anyhow::{Context, anyhow};
+mod campaign;
+
+pub use campaign::Defaults;
+
+use crate::{Status, terminal};
+use anyhow::anyhow;
 use serde::{Deserialize, Serialize};
 use std::{
     cell::Cell,
-    hash::{BuildHasher, RandomState},
     os::unix::fs::MetadataExt,
-    path::Path,
+    path::{Path, PathBuf},
     time::Duration,
 };
-use unmaze_campaign::{CampaignError, Config, Event, Membership};
 use unmaze_cluster::Rank;
 use unmaze_mpi::{
     Link, Port,
     machine::{self, Affinity},
 };
-use unmaze_program::Program;
-use unmaze_runner::Target;
 
 /// How long rank 0 waits for the others to leave, before it ends them.
 const PATIENCE: Duration = Duration::from_secs(3);
 /// Of another rank's error, this much is shown.
 const SHOWN_CHARACTERS: usize = 300;
-/// The part of a cgroup's memory that is left to the targets.
-const TARGETS_PART: f64 = 0.75;
 
-/// What the user has left to unmaze.
-pub struct Defaults {
-    pub jobs: bool,
-    pub memory: bool,
+/// What a rank is about to work on. All but the folder must be the same for all.
+#[derive(Default)]
+pub struct Terms {
+    pub program: [u8; 32],
+    pub varies: [bool; 2],
+    pub out: PathBuf,
+}
+
+/// What a rank has in common with others on its host, itself included.
+pub struct Share {
+    ranks_on_cores: u64,
+    ranks_on_memory: u64,
+    /// Whether a lower rank has its folder.
+    is_out_taken: bool,
 }
 
 /// What a rank tells all others at the start. Names of what they may share are hashed, to bound its size.
@@ -99,19 +107,6 @@ fn identity(out: &Path) -> String {
     out.ancestors().find_map(nearest).unwrap_or_default()
 }
 
-fn greeting_of(config: &Config) -> anyhow::Result<Greeting> {
-    let (host, program) =
-        (machine::host_name(), Program::open(Target::new(&config.program, &[])?.program())?.digest()?);
-    Ok(Greeting {
-        program: blake3::Hash::from(program).to_hex()[..32].into(),
-        varies: [config.varied.arguments, config.varied.environment],
-        cores: hashed(&[&host, &machine::cores().source]),
-        memory: hashed(&[&host, &machine::memory().map(|memory| memory.source).unwrap_or_default()]),
-        out: hashed(&[&host, &identity(&config.out)]),
-        ..Greeting::default()
-    })
-}
-
 /// Why the ranks that gave these greetings cannot work together, if they cannot.
 fn objection(greetings: &[Greeting]) -> Option<String> {
     let (root, mut others) = (&greetings[0], (0..).map(Rank).zip(greetings));
@@ -152,101 +147,52 @@ impl Job {
         if self.is_root() { reason } else { Told.into() }
     }
 
-    /// Runs this rank's part of a campaign. Rank 0 keeps the `snapshot`, and gets the status.
-    pub fn fuzz(
+    /// Goes on only if all ranks have `prepared`, and on the same terms.
+    pub fn agree<T>(
         &self,
-        port: Port,
-        config: anyhow::Result<Config>,
-        defaults: Defaults,
-        snapshot: Option<&Path>,
-        observe: &mut dyn FnMut(Event),
-    ) -> anyhow::Result<Option<unmaze_store::Status>> {
-        let prepared = config.and_then(|config| Ok((greeting_of(&config)?, config)));
-        let (greetings, mut config) = match prepared {
-            Ok((greeting, config)) => (self.meet(Ok(greeting))?, config),
+        prepared: anyhow::Result<T>,
+        terms_of: impl FnOnce(&T) -> anyhow::Result<Terms>,
+    ) -> anyhow::Result<(T, Share)> {
+        let (terms, prepared) = match prepared.and_then(|prepared| Ok((terms_of(&prepared)?, prepared))) {
+            Ok(both) => both,
             Err(error) => return self.meet(Err(&error)).and_then(|_| Err(self.refuse(error))),
         };
+        let (host, rank) = (machine::host_name(), self.link.rank);
+        let greetings = self.meet(Ok(Greeting {
+            program: blake3::Hash::from(terms.program).to_hex()[..32].into(),
+            varies: terms.varies,
+            cores: hashed(&[&host, &machine::cores().source]),
+            memory: hashed(&[&host, &machine::memory().map(|memory| memory.source).unwrap_or_default()]),
+            out: hashed(&[&host, &identity(&terms.out)]),
+            ..Greeting::default()
+        }))?;
         if let Some(objection) = objection(&greetings) {
             return Err(self.refuse(anyhow!(objection)));
         }
-        self.take_share(&mut config, &greetings, defaults);
-        let (rank, ranks, transport) = (self.link.rank, self.link.ranks, Box::new(port));
-        let membership =
-            Membership { rank, ranks, host: machine::host_name(), transport, cpu_seconds: machine::cpu_seconds };
-        if self.is_root() {
-            let ended = snapshots::keep(snapshot, config, |config| self.lead(config, membership, observe));
-            if let (Err(error), false) = (&ended, self.leaves_together.replace(true)) {
-                self.meet(Err(error))?;
-            }
-            return ended.map(Some);
-        }
-        let is_taken = greetings[..rank.at()].iter().any(|other| other.out == greetings[rank.at()].out);
-        self.follow(config, membership, is_taken).map(|()| None)
+        let own = &greetings[rank.at()];
+        let share = Share {
+            ranks_on_cores: greetings.iter().filter(|other| other.cores == own.cores).count() as u64,
+            ranks_on_memory: greetings.iter().filter(|other| other.memory == own.memory).count() as u64,
+            is_out_taken: greetings[..rank.at()].iter().any(|other| other.out == own.out),
+        };
+        Ok((prepared, share))
     }
 
-    /// Divides what several ranks draw on.
-    fn take_share(&self, config: &mut Config, greetings: &[Greeting], defaults: Defaults) {
-        let (rank, ranks, own) = (self.link.rank, u64::from(self.link.ranks), &greetings[self.link.rank.at()]);
-        let sharers = |is_same: &dyn Fn(&Greeting) -> bool| greetings.iter().filter(|it| is_same(it)).count() as u64;
-        if defaults.jobs {
-            config.jobs = (machine::cores().amount / sharers(&|it| it.cores == own.cores)).max(1) as usize;
-        }
-        self.binding.iter().filter(|bound| bound.count() == config.jobs).for_each(Affinity::adopt);
-        if let Some(limit) = machine::memory().filter(|_| defaults.memory) {
-            let targets = sharers(&|it| it.memory == own.memory) * config.jobs as u64;
-            config.memory = config.memory.min((limit.amount as f64 * TARGETS_PART) as u64 / targets);
-        }
-        config.runs = config.runs.map(|runs| runs / ranks + u64::from(u64::from(rank.0) < runs % ranks));
-        config.seed ^= u64::from(rank.0) << 32;
+    /// Returns the number of its workers. It stays where Open MPI has bound it if that has a core for each.
+    pub fn take_cores(&self, share: &Share, asked: Option<usize>) -> usize {
+        let jobs = asked.unwrap_or_else(|| (machine::cores().amount / share.ranks_on_cores).max(1) as usize);
+        self.binding.iter().filter(|bound| bound.count() == jobs).for_each(Affinity::adopt);
+        jobs
     }
 
-    /// The others start once rank 0 has its folder.
-    fn lead(
-        &self,
-        config: Config,
-        membership: Membership,
-        observe: &mut dyn FnMut(Event),
-    ) -> anyhow::Result<unmaze_store::Status> {
-        let (out, stop, mut met) = (config.out.clone(), config.stop.clone(), Ok(()));
-        let ended = unmaze_campaign::run_in(config, Some(membership), &mut |event| {
-            if matches!(event, Event::Started(_)) {
-                let mark = format!("{:016x}", RandomState::new().hash_one(()));
-                // Without it, a rank that shares the folder finds it locked.
-                _ = unmaze_store::leave_mark(&out, &mark);
-                met = self.meet(Ok(Greeting { mark, ..Greeting::default() })).map(drop).inspect_err(|_| stop.raise());
-                self.leaves_together.set(true);
-            }
-            observe(event)
-        });
-        met.and(Ok(ended?))
+    /// Its rank, and how many there are.
+    pub fn place(&self) -> (Rank, u32) {
+        (self.link.rank, self.link.ranks)
     }
 
-    /// A rank keeps its copy of the campaign in OUT if that is its alone, and otherwise in a temporary folder.
-    fn follow(&self, mut config: Config, membership: Membership, is_out_taken: bool) -> anyhow::Result<()> {
-        let greetings = self.meet(Ok(Greeting::default()))?;
-        if greetings[0].failure.is_some() {
-            return Err(self.refuse(Told.into()));
-        }
-        let is_shared = is_out_taken || unmaze_store::has_mark(&config.out, &greetings[0].mark);
-        let own = is_shared.then(|| tempfile::Builder::new().prefix("unmaze-rank-").tempdir()).transpose();
-        let own = own.context("cannot make a temporary folder for this rank")?;
-        if let Some(own) = &own {
-            // Seeds may lie around the shared folder. What rank 0 has there comes from rank 0.
-            let out = std::mem::replace(&mut config.out, own.path().into()).canonicalize().unwrap_or_default();
-            config.seeds.retain(|seeds| !seeds.canonicalize().is_ok_and(|seeds| out.starts_with(seeds)));
-        }
-        config.seeds.retain(|seeds| seeds.exists());
-        // Rank 0 alone knows which findings and targets are new.
-        (config.stop_on_crash, config.stop_on_reach) = (false, false);
-        let ended = unmaze_campaign::run_in(config, Some(membership), &mut |event| {
-            if matches!(event, Event::Started(_)) {
-                self.leaves_together.set(true);
-            }
-        });
-        if matches!(ended, Err(CampaignError::RootLost | CampaignError::Link(_))) {
-            self.leaves_together.set(false);
-        }
-        Ok(ended.map(drop)?)
+    /// From here on the other ranks hear of its end, and need not be ended by force.
+    pub fn leave_together(&self) {
+        self.leaves_together.set(true);
     }
 }
 
