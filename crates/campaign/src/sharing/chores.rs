@@ -12,9 +12,13 @@ use std::{
 use unmaze_cluster::Loan;
 use unmaze_search::EntryIndex;
 
+/// A worker would reach this many of its own chores before a thief did.
+const KEPT_BY_A_WORKER: usize = 2;
+
 #[derive(Clone)]
 pub(super) enum Chore {
-    Trace(Arc<Entry>),
+    /// With the first event that is worth solving.
+    Trace(Arc<Entry>, u32),
     Compare(Arc<Entry>),
     /// A part of a trace that was split.
     Focus(Job),
@@ -22,12 +26,14 @@ pub(super) enum Chore {
 
 impl Chore {
     pub fn of_entry(entry: &Arc<Entry>, config: &Config) -> impl Iterator<Item = Self> {
-        [Self::Trace(entry.clone()), Self::Compare(entry.clone())].into_iter().filter(|it| config.uses(it.technique()))
+        [Self::Trace(entry.clone(), 0), Self::Compare(entry.clone())]
+            .into_iter()
+            .filter(|it| config.uses(it.technique()))
     }
 
     pub fn technique(&self) -> Technique {
         match self {
-            Self::Trace(_) => Technique::Concolic,
+            Self::Trace(..) => Technique::Concolic,
             Self::Compare(_) => Technique::Compare,
             Self::Focus(_) => Technique::Focus,
         }
@@ -36,7 +42,7 @@ impl Chore {
     /// What says that some worker has taken it.
     fn flag(&self) -> Option<&AtomicBool> {
         match self {
-            Self::Trace(entry) => Some(&entry.is_traced),
+            Self::Trace(entry, _) => Some(&entry.is_traced),
             Self::Compare(entry) => Some(&entry.is_probed),
             Self::Focus(_) => None,
         }
@@ -44,7 +50,7 @@ impl Chore {
 
     pub fn errand(&self) -> Errand {
         match self {
-            Self::Trace(entry) => Errand::Trace(entry.provenance.name),
+            Self::Trace(entry, first_event) => Errand::Trace(entry.provenance.name, *first_event),
             Self::Compare(entry) => Errand::Compare(entry.provenance.name),
             Self::Focus(job) => Errand::Focus {
                 entry: job.entry.provenance.name,
@@ -58,7 +64,7 @@ impl Chore {
     /// None if this rank lacks the input.
     pub fn of_errand<'e>(errand: &Errand, find: impl Fn(&Name) -> Option<&'e Arc<Entry>>) -> Option<Self> {
         Some(match errand {
-            Errand::Trace(name) => Self::Trace(find(name)?.clone()),
+            Errand::Trace(name, first_event) => Self::Trace(find(name)?.clone(), *first_event),
             Errand::Compare(name) => Self::Compare(find(name)?.clone()),
             Errand::Focus { entry, solution, bytes, is_long } => Self::Focus(Job {
                 solution: solution.as_deref().map(Arc::from),
@@ -96,7 +102,7 @@ impl Shelf {
     }
 
     pub fn offer(&self, entry: &Arc<Entry>, config: &Config) {
-        let key = |chore: &Chore| (entry.novelty.edges > 0, entry.index, matches!(chore, Chore::Trace(_)));
+        let key = |chore: &Chore| (entry.novelty.edges > 0, entry.index, matches!(chore, Chore::Trace(..)));
         self.change(|it| it.offered.extend(Chore::of_entry(entry, config).map(|chore| (key(&chore), chore))));
     }
 
@@ -113,11 +119,11 @@ impl Shelf {
         self.change(|it| it.loose.len() + it.kept.len())
     }
 
-    /// How many could be lent. The workers keep two each, which they would reach before a thief did.
+    /// How many could be lent.
     pub fn spare(&self, workers: usize) -> usize {
         self.change(|it| {
             it.offered.retain(|_, chore| chore.flag().is_some_and(|flag| !flag.load(SeqCst)));
-            it.offered.len().saturating_sub(2 * workers) + it.loose.len()
+            it.offered.len().saturating_sub(KEPT_BY_A_WORKER * workers) + it.loose.len()
         })
     }
 
@@ -132,12 +138,33 @@ impl Shelf {
 }
 
 impl Worker<'_> {
+    /// The other workers, here and on neighbouring ranks, that are idle and have no chore waiting for them.
+    pub(super) fn idle_others(&self) -> usize {
+        let sharing = &self.campaign.sharing;
+        let here =
+            sharing.count_seats(|seat| &seat.is_hungry).saturating_sub(self.seat().is_hungry.load(SeqCst).into());
+        let idle = here + sharing.among_ranks().map_or(0, |post| post.hunger_nearby.load(SeqCst));
+        idle.saturating_sub(sharing.shelf.given())
+    }
+
+    /// The admitted solutions that a worker is to trace are its own, until it has too many while others are idle.
+    fn shed_follow_ups(&mut self) {
+        let surplus = self.jobs.follow_ups.len().saturating_sub(KEPT_BY_A_WORKER);
+        if surplus > 0 && self.campaign.config.scheduling.shares(STEALING) {
+            let count = surplus.min(self.idle_others());
+            for Job { entry, first_event, .. } in self.jobs.follow_ups.drain(..count) {
+                self.campaign.sharing.shelf.give(Chore::Trace(entry, first_event));
+            }
+        }
+    }
+
     /// Reports the borrowed chores that are done, and takes another chore if it has none of its own.
     pub(super) fn tend_chores(&mut self) {
+        self.shed_follow_ups();
         let (sharing, jobs, parking) = (&self.campaign.sharing, &self.jobs, &self.cooperation.parking);
         let is_done = |(chore, _): &mut (Chore, Loan)| match chore {
             Chore::Compare(entry) => entry.is_probed.load(SeqCst),
-            Chore::Trace(entry) | Chore::Focus(Job { entry, .. }) => {
+            Chore::Trace(entry, _) | Chore::Focus(Job { entry, .. }) => {
                 let mut waiting = jobs.follow_ups.iter().chain(&jobs.focused).chain(parking.jobs());
                 waiting.all(|job| job.entry.index != entry.index)
             }
@@ -157,7 +184,7 @@ impl Worker<'_> {
         self.tally.part(STEALING.name).add(if loan.is_some() { "from_other_ranks" } else { "within_a_process" }, 1);
         self.cooperation.borrowed.extend(loan.map(|loan| (chore.clone(), loan)));
         match chore {
-            Chore::Trace(entry) => self.jobs.follow_ups.push(Job::of(entry, 0)),
+            Chore::Trace(entry, first_event) => self.jobs.follow_ups.push(Job::of(entry, first_event)),
             Chore::Focus(job) => self.jobs.focused.push(job),
             Chore::Compare(entry) => {
                 entry.is_probed.store(false, SeqCst);

@@ -72,7 +72,7 @@ pub(super) enum Query {
 /// Work on an input that one rank lends to another.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Errand {
-    Trace(Name),
+    Trace(Name, u32),
     Compare(Name),
     Focus { entry: Name, solution: Option<Vec<u8>>, bytes: Vec<Range<u32>>, is_long: bool },
 }

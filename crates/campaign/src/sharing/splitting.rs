@@ -8,7 +8,7 @@ use crate::{
     worker::Worker,
 };
 use rustc_hash::FxHashSet;
-use std::{collections::BTreeSet, ops::Range, sync::atomic::Ordering::SeqCst};
+use std::{collections::BTreeSet, ops::Range};
 use unmaze_abi::trace::MAX_FOCUS_RANGES;
 use unmaze_concolic::{Goal, Recording, dependence};
 
@@ -47,10 +47,7 @@ impl Worker<'_> {
         if !is_on || job.is_merged || late.len() < 2 * LEAST_GOALS_OF_A_PART {
             return Vec::new();
         }
-        let here =
-            sharing.count_seats(|seat| &seat.is_hungry).saturating_sub(self.seat().is_hungry.load(SeqCst).into());
-        let idle = here + sharing.among_ranks().map_or(0, |post| post.hunger_nearby.load(SeqCst));
-        let Some(idle @ 1..) = idle.checked_sub(sharing.shelf.given()) else { return Vec::new() };
+        let idle @ 1.. = self.idle_others() else { return Vec::new() };
         let mut keys = FxHashSet::default();
         let firsts = late.iter().filter(|goal| keys.insert(goal.key)).take(MOST_GOALS);
         let goals = firsts.filter_map(|goal| dependence::bytes_of(recording, goal, MOST_NODES_OF_A_GOAL));

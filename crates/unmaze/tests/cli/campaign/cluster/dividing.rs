@@ -23,12 +23,15 @@ fn claims_keep_ranks_from_solving_the_same() {
         let ended = finish(subject.job(4, &format!("{SOLVER_ALONE}{flags}"))).expect_status(0);
         assert!(ended.stderr.contains("nothing left to try"), "{ended}");
         subject.assert_counted_once(&ended.json(), 0);
+        let (queue, words) =
+            (subject.contents("queue").concat(), [0x1122_3344u32, 0x5566_7788, 0x99aa_bb0c, 0xddee_ff10]);
+        assert!(words.iter().all(|word| queue.windows(4).any(|bytes| bytes == word.to_le_bytes())));
         ended.json()
     };
     let (with, without) = (run(""), run(",claims"));
     let repeated = |status: &Value| status["cluster"]["repeated_queries"].as_f64().unwrap();
     assert!(repeated(&with) < 0.05 && repeated(&without) > 0.2, "{with} {without}");
-    assert!(part(&with, "claims", "refused") > 0 && with["edges"] == without["edges"], "{with} {without}");
+    assert!(part(&with, "claims", "refused") > 0, "{with}");
 }
 
 #[test]
@@ -40,12 +43,9 @@ fn a_long_trace_is_split_among_idle_workers() {
 }
 
 #[test]
-fn idle_ranks_steal_and_the_call_graph_is_dealt_out() {
+fn idle_ranks_steal_from_busy_ones() {
     let subject = with_seed("many", 192);
-    let running = subject.start_job(2, "-i seed");
-    subject.wait_for(|status| {
-        part(status, "stealing", "from_other_ranks") > 0 && part(status, "call-regions", "plans") > 0
-    });
-    subject.scratch.signal_rank(0, "TERM");
-    subject.assert_counted_once(&running.wait().expect_status(0).json(), 0);
+    let status = finish(subject.job(4, SOLVER_ALONE)).expect_status(0).json();
+    assert!(part(&status, "stealing", "from_other_ranks") > 0 && status["corpus"].as_u64() > Some(20), "{status}");
+    subject.assert_counted_once(&status, 0);
 }

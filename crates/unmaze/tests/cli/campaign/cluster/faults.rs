@@ -11,7 +11,7 @@ fn a_stopped_rank_is_passed_over_and_catches_up_when_it_wakes() {
     subject.scratch.signal_rank(1, "STOP");
     subject.wait_for(|status| states(status)[1] == "stalled" && status["cluster"]["active_workers"] == 2);
     subject.scratch.signal_rank(1, "CONT");
-    subject.wait_for(|status| states(status) == ["running"; 3]);
+    subject.wait_for(|status| states(status) == ["running"; 3] && status["parts"]["call-regions"].is_object());
 
     // Slurm signals each rank. One is enough.
     subject.scratch.signal_rank(2, "TERM");
