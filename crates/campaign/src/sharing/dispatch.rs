@@ -248,7 +248,7 @@ impl Courier<'_> {
         }
         let Some(finding) = registry.enter(finding) else { return };
         registry.leaks.extend((finding.kind == Finding::LEAK).then(|| finding.signature.clone()));
-        if campaign.config.stop_on_crash && finding.fails_campaign() {
+        if campaign.config.stop_on_crash && finding.fails_on(&campaign.config.excuses.failing_kinds) {
             campaign.stop.raise();
         }
         self.send(Message::Found(finding.into(), input));
