@@ -15,7 +15,7 @@ use std::{
 };
 
 /// The files beside the folders that are worth a copy. A campaign makes the others again.
-const FILES: [&str; 3] = ["prior.json", "plot_data", "fuzzer_stats"];
+const FILES: [&str; 4] = ["prior.json", "grammar.txt", "plot_data", "fuzzer_stats"];
 const COPIED_DATABASE: &str = ".snapshot.db";
 
 /// It is locked while this lives.
