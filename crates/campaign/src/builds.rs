@@ -106,7 +106,7 @@ impl Build {
 }
 
 /// Has a target run copies of its executable and its instrumented libraries, so that a rebuild does not reach it.
-pub(crate) fn copy_privately(target: &Target) -> std::io::Result<()> {
+pub fn copy_privately(target: &Target) -> std::io::Result<()> {
     let is_wanted: fn(&Path) -> bool = |library| Binary::open(library).is_instrumented();
     target.run_private_copy(Binary::open(target.program()).is_dynamic().then_some(is_wanted))
 }

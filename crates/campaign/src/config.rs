@@ -61,6 +61,7 @@ pub struct Config {
     pub varied: Varied,
     /// Where other threads hand in inputs while the campaign runs.
     pub inbox: crate::Inbox,
+    pub sideline: crate::Sideline,
 }
 
 impl Config {

@@ -179,7 +179,7 @@ impl Worker<'_> {
     fn check_input_is_read(&mut self) -> Result<(), Halt> {
         let campaign = self.campaign;
         // With other arguments a program may read its input after all, and it may need no input but those.
-        if self.runner.is_harness() || campaign.config.varied.is_any() {
+        if self.runner.is_harness() || campaign.config.varied.is_any() || campaign.config.sideline.chooses_arguments {
             return Ok(());
         }
         let first = lock(&campaign.loading.waiting).iter().take(4).map(|(seed, _)| seed.clone()).collect::<Vec<_>>();

@@ -9,6 +9,8 @@ pub enum Technique {
     Seed,
     /// Nor are these, whose inputs come from outside the campaign.
     Sync,
+    Plan,
+    Advice,
     Afl,
     LibFuzzer,
     Honggfuzz,
@@ -60,7 +62,7 @@ struct Row {
 /// The pattern of the origins that have no switch and no slices.
 macro_rules! outside {
     () => {
-        Technique::Seed | Technique::Sync
+        Technique::Seed | Technique::Sync | Technique::Plan | Technique::Advice
     };
 }
 pub(crate) use outside;
@@ -83,6 +85,8 @@ const fn source(technique: Technique, name: &'static str, share: Option<Share>) 
 const TABLE: &[Row] = &[
     source(Technique::Seed, "seed", None),
     source(Technique::Sync, "sync", None),
+    source(Technique::Plan, "plan", None),
+    source(Technique::Advice, "advice", None),
     source(Technique::Afl, Kind::Afl.name(), ENGINE_SHARE),
     source(Technique::LibFuzzer, Kind::LibFuzzer.name(), ENGINE_SHARE),
     source(Technique::Honggfuzz, Kind::Honggfuzz.name(), ENGINE_SHARE),

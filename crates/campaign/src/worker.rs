@@ -202,6 +202,9 @@ impl<'c> Worker<'c> {
             self.take_deliveries(false)?;
             self.catch_up()?;
             self.do_chores()?;
+            if self.lends_its_core()? {
+                continue;
+            }
             match self.choose_together()? {
                 Some(technique) => self.run_slice(technique)?,
                 None => self.in_phase(None, Self::wait_for_work)?,
@@ -319,6 +322,9 @@ impl<'c> Worker<'c> {
         let campaign = self.campaign;
         campaign.idle_at[self.number].store(self.caught_up.version + 1, Relaxed);
         let are_all_idle = campaign.idle_at.iter().all(|seen| seen.load(Relaxed) == campaign.version.load(Relaxed) + 1);
+        if are_all_idle {
+            campaign.config.sideline.note_idleness();
+        }
         if are_all_idle && !campaign.config.inbox.expects_more() && !campaign.sharing.is_cluster() {
             self.examine_last_suspects()?;
             self.warn("the techniques that are switched on have nothing left to try".into());

@@ -83,6 +83,7 @@ pub fn summary(status: &Status) -> String {
     }
     text += &cluster::table(status);
     text += &counters(figures);
+    text.extend(status.planning.iter().map(crate::plans::section));
 
     if !status.blockers.is_empty() {
         text += "\nblockers, by the lines behind them\n";
@@ -100,7 +101,8 @@ pub fn details(status: &Status) -> String {
     let phases = phases(&status.telemetry.phases).map(|phases| format!("\n{:<12}{phases}\n", "cpu"));
     let lines = stability(status).join(&format!("\n{:<12}", ""));
     let stability = if lines.is_empty() { lines } else { format!("\n{:<12}{lines}\n", "stability") };
-    stability + &phases.unwrap_or_default() + &cluster::table(status) + &counters(&status.telemetry)
+    let plans = status.planning.as_ref().map(crate::plans::section).unwrap_or_default();
+    stability + &phases.unwrap_or_default() + &cluster::table(status) + &counters(&status.telemetry) + &plans
 }
 
 /// The figure, and then the first lines that vary.

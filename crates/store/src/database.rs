@@ -198,6 +198,7 @@ impl Database {
         let (corpus, last_millis): (u32, i64) = self.with(|sql| sql.query_row(INPUTS, [], |row| row.try_into()))?;
         Ok(Status {
             running: false,
+            planning: crate::Planning::read(root),
             corpus: corpus.into(),
             last_admission_seconds: last_millis as f64 / 1000.0,
             session: self.fact(fact::SESSION)?.unwrap_or_default(),

@@ -143,7 +143,7 @@ pub(crate) fn is_locked(root: &Path) -> bool {
     File::open(root.join(LOCK)).is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
-fn take_lock(lock: &File, out: &Path) -> Result<(), StoreError> {
+pub(crate) fn take_lock(lock: &File, out: &Path) -> Result<(), StoreError> {
     // A reader holds the lock for a moment, and so does a campaign that was just killed.
     for _ in 0..25 {
         match lock.try_lock() {

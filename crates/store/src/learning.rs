@@ -59,7 +59,7 @@ mod tests {
     #[test]
     fn the_log_stays_whole_and_under_its_limit() {
         let out = tempfile::tempdir().unwrap();
-        let folder = Folder::claim(out.path()).unwrap();
+        let folder = Folder::claim(out.path(), false).unwrap();
         let path = decisions_file(out.path()).unwrap();
         let after =
             |header, lines| append(&folder, header, lines, 12).map(|()| fs::read_to_string(&path).unwrap()).unwrap();

@@ -12,6 +12,7 @@ mod evidence;
 mod folder;
 mod learning;
 mod names;
+mod plans;
 mod queries;
 mod records;
 mod regions;
@@ -25,6 +26,7 @@ pub use error::StoreError;
 pub use evidence::{Evidence, Excuse, Rate, Severity, VaryingLine};
 pub use folder::is_instance;
 pub use learning::{MAX_DECISION_BYTES, decisions_file, grammar_file, prior_file};
+pub use plans::{PLAN_SUMMARY, PlanFolder, PlanRow, PlanTotals, Planning, RejectionRow};
 pub use queries::{
     Block, Digest, MAX_ANSWERS, QueryAnswer, QueryChange, QueryRecord, QueryVerdict, Sighting, StoredQueries,
 };

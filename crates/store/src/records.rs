@@ -254,6 +254,9 @@ pub struct Status {
     pub curve: Vec<Sample>,
     /// The open sides that hide the most code, the biggest first.
     pub blockers: Vec<crate::Blocker>,
+    /// Only if it has run with `--plan`.
+    #[serde(flatten)]
+    pub planning: Option<crate::Planning>,
 }
 
 impl Status {

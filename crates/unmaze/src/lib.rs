@@ -16,6 +16,7 @@ mod inspection;
 mod ktests;
 mod live;
 mod losses;
+mod planning;
 mod ranks;
 mod signals;
 mod snapshots;

@@ -87,7 +87,7 @@ impl Live {
     }
 
     /// Prints lines that stay, above the screen.
-    fn print(&mut self, text: &str) {
+    pub fn print(&mut self, text: &str) {
         self.replace(&format!("{text}\n"), self.frame.clone());
     }
 

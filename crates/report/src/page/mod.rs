@@ -1,6 +1,7 @@
 //! A campaign as one HTML page, with no script and nothing to fetch.
 
 mod curve;
+mod plans;
 mod source;
 
 use crate::{
@@ -79,9 +80,10 @@ impl Display for Page<'_> {
              <title>unmaze: {command}</title>\n<style>\n{}</style>\n\
              <header><h1>unmaze <code>{command}</code></h1>\n<nav><a href=#findings>Findings</a> \
              <a href=#blockers>Blockers</a> <a href=#curve>Coverage</a> <a href=#funnel>Funnel</a> \
-             <a href=#source>Source</a></nav></header>\n<main>\n",
+             {plans}<a href=#source>Source</a></nav></header>\n<main>\n",
             include_str!("page.css"),
             command = Text(&command),
+            plans = if self.status.planning.is_some() { "<a href=#plans>Plans</a> " } else { "" },
         )?;
         self.answer
             .notices
@@ -111,6 +113,7 @@ impl Display for Page<'_> {
         writeln!(out, "<h2 id=curve>Edges over time</h2>")?;
         curve::write(out, self.status)?;
         self.funnel(out)?;
+        self.status.planning.iter().try_for_each(|planning| plans::write(out, self, planning, &anchors))?;
         writeln!(out, "<h2 id=source>Source</h2>")?;
         source::write(out, self, &anchors)?;
         writeln!(out, "</main>\n</html>")

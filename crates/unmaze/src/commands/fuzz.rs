@@ -1,7 +1,9 @@
 //! `unmaze fuzz`: runs a campaign, and prints its progress and findings.
 
 use super::harnesses::Suite;
-use crate::{Status, companions::Companions, flags, gate::Gate, live::Live, ranks, snapshots, terminal, units};
+use crate::{
+    Status, companions::Companions, flags, gate::Gate, live::Live, planning, ranks, snapshots, terminal, units,
+};
 use anyhow::{Context, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use std::{
@@ -116,6 +118,8 @@ pub struct Arguments {
     json: flags::Json,
     #[command(flatten)]
     target: flags::TargetCommand,
+    #[command(flatten)]
+    planning: planning::Planning,
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
@@ -126,6 +130,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     if arguments.mpi {
         return ranks::run(|job, port| run_as_rank(&arguments, job, port));
     }
+    let plans = arguments.planning.settings(&arguments.techniques)?;
     let stop = Stop::new(arguments.time.deadline());
     crate::signals::stop_on_signals(&stop)?;
     let configure = |program: &Path| configure(&arguments, program, stop.clone());
@@ -139,9 +144,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
     }
     let config = configure(arguments.target.program())?;
     let mut live = Live::new();
-    let ended = snapshots::keep(arguments.snapshot.as_deref(), config, |config| {
-        Ok(unmaze_campaign::run(config, &mut |event| live.show(event))?)
-    });
+    let ended =
+        snapshots::keep(arguments.snapshot.as_deref(), config, |config| planning::fuzz(config, plans, &mut live));
     drop(live);
     conclude(&arguments, &ended?)
 }
@@ -224,6 +228,7 @@ fn configure(arguments: &Arguments, program: &Path, stop: Stop) -> anyhow::Resul
         confine: arguments.target.confine,
         varied: Varied { arguments: varies("args"), environment: varies("env") },
         inbox: Default::default(),
+        sideline: Default::default(),
     })
 }
 
@@ -252,6 +257,7 @@ fn all_techniques() -> Vec<Listed> {
         .filter(|technique| technique.part_of().is_none())
         .flat_map(with_parts)
         .chain(schedulers(None))
+        .chain(planning::SWITCHES.map(|switch| (switch, None)))
         .collect()
 }
 

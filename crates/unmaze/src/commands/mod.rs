@@ -35,6 +35,8 @@ macro_rules! commands {
             /// Compile and link C++ as clang++ does, instrumenting it
             #[command(name = "c++")]
             Cxx { #[arg(allow_hyphen_values = true, value_name = "ARGS")] arguments: Vec<OsString> },
+            #[command(name = unmaze_planner::WORKER_COMMAND, hide = true)]
+            PlanWorker { folder: std::path::PathBuf },
             $($variant(Box<$module::Arguments>),)*
         }
 
@@ -43,6 +45,7 @@ macro_rules! commands {
                 match self {
                     Self::Cc { arguments } => compile::run(Language::C, &arguments),
                     Self::Cxx { arguments } => compile::run(Language::Cxx, &arguments),
+                    Self::PlanWorker { folder } => crate::planning::work(folder),
                     $(Self::$variant(arguments) => $module::run(*arguments),)*
                 }
             }

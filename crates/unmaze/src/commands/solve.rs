@@ -19,7 +19,7 @@ use unmaze_campaign::{
     one_path::{self, News, Settings},
     recording,
 };
-use unmaze_concolic::{Explorer, Goal};
+use unmaze_concolic::{Explorer, Goal, goals::Branch};
 use unmaze_runner::{Batch, Limits, Outcome, Report, Runner, RunnerError, TraceOptions};
 use unmaze_solver::Statistics;
 
@@ -40,6 +40,9 @@ pub struct Arguments {
     /// Also write each query to this folder, as SMT-LIB
     #[arg(long, value_name = "DIR")]
     dump_queries: Option<PathBuf>,
+    /// For the planner's workers: solve only the site with this stable id
+    #[arg(long, hide = true)]
+    site: Option<u64>,
     #[command(flatten)]
     jobs: flags::Jobs,
     #[command(flatten)]
@@ -105,7 +108,13 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
         exports_queries: arguments.dump_queries.is_some(),
         stop,
     };
-    let passes = one_path::plan(&recording, &settings);
+    let mut passes = one_path::plan(&recording, &settings);
+    if let Some(site) = arguments.site {
+        let branch = |goal: &Goal| Branch::at(&recording, &subject.program, goal.event as usize);
+        passes
+            .iter_mut()
+            .for_each(|pass| pass.retain(|goal| branch(goal).is_some_and(|it| it.site.stable_id() == site)));
+    }
     let mut statistics = Statistics::default();
     one_path::solve(&recording, &passes, &settings, |news| {
         match (news, &dump) {

@@ -65,13 +65,13 @@ fn the_counts_add_up_over_workers_and_resumes() {
 fn every_switch_has_counters_while_it_is_on() {
     let scratch = built("campaign/parts.c");
     let listed = scratch.unmaze(&["fuzz", "--techniques", "--json"]).json();
-    // Those two are only on under flags of their own. Power schedules exclude each other.
+    // Those are only on under flags of their own. Power schedules exclude each other.
     let names: Vec<_> = listed
         .as_object()
         .unwrap()
         .keys()
         .map(String::as_str)
-        .filter(|name| !["vary", "reach"].contains(name))
+        .filter(|name| !["vary", "reach"].contains(name) && !name.starts_with("plan-"))
         .filter(|name| !name.starts_with("power-") || *name == "power-fast")
         .collect();
     let status = fuzz(&scratch, &format!("--jobs 1 --runs 2000 --with {}", names.join(",")));

@@ -9,6 +9,7 @@ mod kinds;
 mod lasting;
 mod mischief;
 mod others;
+mod planning;
 mod preferences;
 mod queries;
 mod refusals;
