@@ -40,6 +40,9 @@ const SPOILT_COST: i64 = 16;
 const MOST_CREDIT: i64 = 1024;
 /// A goal is given up when this many of its solutions have ended in a finding.
 const STRIKES: u8 = 2;
+/// At this rate of crashes, only one in so many counts.
+const SWAMPING_RATE: f64 = 0.75;
+const STRIKES_ONE_IN: usize = 8;
 const SLOTS: usize = 1 << 18;
 
 /// By a hash of the goal, how many of its solutions have ended in a finding.
@@ -81,6 +84,16 @@ pub(crate) struct Dodging {
     pub usual: Option<Outcome>,
 }
 
+/// A candidate that did not end well, with its hits if its crash was dodged.
+pub(crate) struct Failure {
+    pub outcome: Outcome,
+    pub hits: Vec<Hit>,
+}
+
+fn bare(run: Result<Observation, Outcome>) -> Result<Observation, Failure> {
+    run.map_err(|outcome| Failure { outcome, hits: Vec::new() })
+}
+
 /// The runtime gives no stack to a crash at a place where its batch has had one.
 fn is_repeat(crash: &Crash) -> bool {
     crash.frames.is_empty() && crash.report.0.is_empty()
@@ -90,6 +103,11 @@ impl Dodging {
     /// The part of the latest candidates that crashed.
     pub fn crash_rate(&self) -> f64 {
         self.crashes / self.runs.max(1.0)
+    }
+
+    /// Whether so many crash that one crash says little of its input.
+    pub fn is_swamped(&self) -> bool {
+        self.crash_rate() >= SWAMPING_RATE && self.crashes >= LEAST_CRASHES
     }
 
     fn is_called_for(&self) -> bool {
@@ -133,10 +151,10 @@ impl Worker<'_> {
         &mut self,
         inputs: &[impl AsRef<[u8]>],
         timeout: Duration,
-    ) -> Result<Vec<Result<Observation, Outcome>>, Halt> {
+    ) -> Result<Vec<Result<Observation, Failure>>, Halt> {
         let (limits, time) = (self.campaign.limits(timeout), timeout * 4);
         let Some(usual) = self.should_dodge().then(|| self.dodging.usual.clone()).flatten() else {
-            return self.observe(inputs, &limits, time);
+            return Ok(self.observe(inputs, &limits, time)?.into_iter().map(bare).collect());
         };
         let (batch, time) = (self.fill_batch(inputs), self.batch_time(time));
         let executions = self.lenient_runner()?.run(&batch, Report::AllHits, &limits, time)?;
@@ -146,17 +164,21 @@ impl Worker<'_> {
         let mut observations = Vec::new();
         for (input, run) in inputs.iter().zip(executions.iter()) {
             match self.observation_of(run) {
-                Err(outcome) if self.is_known_crash(&outcome, run.hits) => observations.push(Err(usual.clone())),
-                Err(Outcome::Crashed(_)) => observations.extend(self.observe(&[input], &limits, time)?),
+                Err(outcome) if self.is_known_crash(&outcome, run.hits) => {
+                    observations.push(Err(Failure { outcome: usual.clone(), hits: run.hits.to_vec() }))
+                }
+                Err(Outcome::Crashed(_)) => {
+                    observations.extend(self.observe(&[input], &limits, time)?.into_iter().map(bare))
+                }
                 Err(outcome @ (Outcome::TimedOut | Outcome::OutOfMemory)) => {
                     // A suspect is confirmed by real runs.
                     self.dodging.credit -= SPOILT_COST;
-                    observations.push(Err(outcome));
+                    observations.push(bare(Err(outcome)));
                 }
                 Ok(run) if run.hits.iter().any(|&hit| self.campaign.coverage.is_news(hit)) => {
-                    observations.extend(self.observe(&[input], &limits, time)?)
+                    observations.extend(self.observe(&[input], &limits, time)?.into_iter().map(bare))
                 }
-                other => observations.push(other),
+                other => observations.push(bare(other)),
             }
         }
         Ok(observations)
@@ -222,6 +244,7 @@ impl Worker<'_> {
         let (campaign, Outcome::Crashed(crash)) = (self.campaign, outcome) else { return };
         // A relaxed solution may have crashed on any other path.
         if proposal.is_exact
+            && (!self.dodging.is_swamped() || self.random.one_in(STRIKES_ONE_IN))
             && campaign.config.uses(Technique::Dodge)
             && !campaign.strikes.is_given_up(&proposal.goal, proposal.is_open)
             && lock(&campaign.findings).is_settled(RawStack::of(crash))

@@ -1,7 +1,7 @@
 //! `rescue`: while most candidates crash, those that were made for a purpose or showed something new are not lost.
 //! Small changes are tried on each, for a neighbour that lives.
 
-use crate::{Technique, corpus::Origin, error::Halt, running::UNHURRIED, worker::Worker};
+use crate::{Technique, campaign::Campaign, corpus::Origin, error::Halt, worker::Worker};
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 use unmaze_abi::control::Hit;
@@ -11,15 +11,17 @@ use unmaze_mutate::Random;
 /// The part of the latest candidates that must have crashed.
 const LEAST_CRASH_RATE: f64 = 0.25;
 const NEIGHBOURS_PER_ROUND: usize = 8;
+const CASUALTIES_PER_SLICE: usize = 32;
+const BYTES_PER_SLICE: usize = 32 << 10;
 const MOST_ROUNDS: usize = 6;
 /// A bucket of an edge that only crashes show is the reason for this many rescues.
 const TRIES_PER_EDGE: u8 = 3;
 /// The limits on each of the two lists.
 const MOST_WAITING: usize = 1024;
 const MOST_BYTES: usize = 16 << 20;
-/// Casualties that have shown nothing new are all taken until this many rescues in a row have brought nothing, and
+/// Casualties that have shown nothing new are all taken until this many of their rounds in a row have brought nothing, and
 /// then one in so many.
-const PATIENCE: usize = 64;
+const PATIENCE: usize = 128;
 const SAMPLED_ONE_IN: usize = 16;
 
 #[derive(Clone, Copy)]
@@ -81,6 +83,11 @@ impl Casualties {
 }
 
 impl Casualty {
+    /// Whether a hit is still worth its rescue.
+    fn wants(&self, hit: Hit, campaign: &Campaign) -> bool {
+        if self.has_new_edge { campaign.coverage.known(hit.edge()) == 0 } else { campaign.coverage.is_news(hit) }
+    }
+
     fn neighbour(&self, change: Change, random: &mut Random, max_length: usize) -> Vec<u8> {
         let (mut bytes, parent) = (self.input.clone(), self.origin.parent.as_ref().map(|parent| &*parent.bytes));
         let length = bytes.len();
@@ -127,43 +134,63 @@ impl Worker<'_> {
         }
     }
 
-    /// A slice of `rescue`.
+    /// A slice of `rescue`. Casualties share their batches, since a batch costs as much as many runs.
     pub fn rescue(&mut self) -> Result<(), Halt> {
-        let (campaign, Some(mut casualty)) = (self.campaign, self.casualties.pop()) else { return Ok(()) };
-        let (is_blind, mut is_fruitful) = (casualty.news.is_empty(), false);
-        let has_new_edge = casualty.has_new_edge;
-        let is_wanted = |hit: &Hit| {
-            if has_new_edge { campaign.coverage.known(hit.edge()) == 0 } else { campaign.coverage.is_news(*hit) }
-        };
-        casualty.news.retain(is_wanted);
-        let parent = casualty.origin.parent.as_ref();
-        let timeout = parent.map_or(campaign.config.timeout, |parent| self.short_timeout(parent.duration));
-        let origin = Origin::new(Technique::Rescue, parent);
-        self.runner.invoke(&casualty.invocation);
-        for _ in (0..MOST_ROUNDS).filter(|_| is_blind || !casualty.news.is_empty()) {
-            let count = NEIGHBOURS_PER_ROUND.min(campaign.runs_left());
-            let changes: Vec<usize> = (0..count).map(|_| self.casualties.draw(&mut self.random)).collect();
-            let neighbour =
-                |&change: &usize| casualty.neighbour(CHANGES[change], &mut self.random, campaign.config.max_length);
-            let neighbours: Vec<_> = changes.iter().map(neighbour).collect();
-            let batch = self.fill_batch(&neighbours);
-            let results = self.run_for_news(&batch, timeout, UNHURRIED)?;
-            self.tally.of(Technique::Rescue).proposed += results.costs.len() as u64;
-            let mut has_survivor = false;
-            for (&change, &(_, is_fault)) in changes.iter().zip(&results.costs) {
-                let (runs, lives) = &mut self.casualties.records[change];
-                (*runs, *lives) = (runs.saturating_add(1), lives.saturating_add((!is_fault).into()));
-                has_survivor |= !is_fault;
-            }
-            is_fruitful |= !self.settle(&batch, results, |_| origin.clone())?.is_empty();
-            self.batch = batch;
-            if is_blind && has_survivor || !casualty.news.iter().all(is_wanted) {
+        let (campaign, mut bytes) = (self.campaign, 0);
+        let mut open = Vec::new();
+        while open.len() < CASUALTIES_PER_SLICE
+            && bytes < BYTES_PER_SLICE
+            && let Some(mut casualty) = self.casualties.pop()
+        {
+            bytes += casualty.input.len();
+            let is_blind = casualty.news.is_empty();
+            casualty.news = casualty.news.iter().copied().filter(|&hit| casualty.wants(hit, campaign)).collect();
+            open.extend((is_blind || !casualty.news.is_empty()).then_some(casualty));
+        }
+        for _ in 0..MOST_ROUNDS {
+            if open.is_empty() || campaign.runs_left() == 0 {
                 break;
             }
-        }
-        if is_blind {
-            self.casualties.fruitless = if is_fruitful { 0 } else { self.casualties.fruitless + 1 };
+            let mut has_survivor = self.try_neighbours(&open)?.into_iter();
+            open.retain(|casualty| {
+                let is_saved = has_survivor.next() == Some(true) && casualty.news.is_empty();
+                !is_saved && casualty.news.iter().all(|&hit| casualty.wants(hit, campaign))
+            });
         }
         Ok(())
+    }
+
+    /// Runs a round of neighbours of each casualty, and tells for each whether one lived.
+    fn try_neighbours(&mut self, casualties: &[Casualty]) -> Result<Vec<bool>, Halt> {
+        let (campaign, count) = (self.campaign, casualties.len() * NEIGHBOURS_PER_ROUND);
+        let of = |index: usize| &casualties[index / NEIGHBOURS_PER_ROUND];
+        let changes: Vec<usize> =
+            (0..count.min(campaign.runs_left())).map(|_| self.casualties.draw(&mut self.random)).collect();
+        let neighbour = |(index, &change): (usize, &usize)| {
+            of(index).neighbour(CHANGES[change], &mut self.random, campaign.config.max_length)
+        };
+        let neighbours: Vec<_> = changes.iter().enumerate().map(neighbour).collect();
+        let mut batch = self.fill_batch(&neighbours);
+        self.runner.invoke(&Invocation::default());
+        (0..batch.len()).for_each(|index| batch.invoke(index..index + 1, &of(index).invocation));
+        let limit = |it: &Casualty| {
+            it.origin.parent.as_ref().map_or(campaign.config.timeout, |parent| self.short_timeout(parent.duration))
+        };
+        let timeout = casualties.iter().map(limit).max().unwrap_or_default();
+        let results = self.run_for_news(&batch, timeout, timeout * 4)?;
+        self.tally.of(Technique::Rescue).proposed += results.costs.len() as u64;
+        let mut has_survivor = vec![false; casualties.len()];
+        for (index, (&change, &(_, is_fault))) in changes.iter().zip(&results.costs).enumerate() {
+            let (runs, lives) = &mut self.casualties.records[change];
+            (*runs, *lives) = (runs.saturating_add(1), lives.saturating_add((!is_fault).into()));
+            has_survivor[index / NEIGHBOURS_PER_ROUND] |= !is_fault;
+        }
+        let origin = |index| Origin::new(Technique::Rescue, of(index).origin.parent.as_ref());
+        let admitted = self.settle(&batch, results, origin)?;
+        self.batch = batch;
+        let blind = casualties.iter().filter(|it| it.news.is_empty()).count();
+        let is_fruitful = admitted.iter().any(|(index, _)| of(*index).news.is_empty());
+        self.casualties.fruitless = if is_fruitful { 0 } else { self.casualties.fruitless + blind };
+        Ok(has_survivor)
     }
 }

@@ -3,6 +3,7 @@
 use crate::{
     Technique,
     corpus::{Entry, Observation, Origin},
+    dodging::Failure,
     error::Halt,
     worker::Worker,
 };
@@ -225,12 +226,16 @@ impl Worker<'_> {
         let observations = self.observe_candidates(variants, timeout)?;
         self.tally.of(technique).proposed += observations.len() as u64;
         let origin = Origin::new(technique, Some(entry));
-        let verdict = |(variant, observation): (&Vec<u8>, Result<Observation, Outcome>)| match observation {
+        let verdict = |(variant, observation): (&Vec<u8>, Result<Observation, Failure>)| match observation {
             Ok(Observation { hits, .. }) => {
                 self.consider(variant, &self.news_to_worker(&hits), &origin)?;
                 Ok(good(&hits))
             }
-            Err(outcome) => self.handle_fault(variant, &outcome, &[], timeout, &origin).map(|()| false),
+            Err(Failure { outcome, hits }) => {
+                self.handle_fault(variant, &outcome, &hits, timeout, &origin)?;
+                // Its mutants are then as likely to live as any.
+                Ok(self.dodging.is_swamped() && !hits.is_empty() && good(&hits))
+            }
         };
         variants.iter().zip(observations).map(verdict).collect()
     }

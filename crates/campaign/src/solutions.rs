@@ -3,6 +3,7 @@
 use crate::{
     Technique,
     corpus::{Observation, Origin},
+    dodging::Failure,
     error::Halt,
     jobs::Job,
     one_path,
@@ -98,12 +99,12 @@ impl Worker<'_> {
                     Ok(run) => {
                         reached.extend(self.weigh(job, own_hits, proposal, &run, &origin)?.then_some(proposal.goal.key))
                     }
-                    Err(outcome) => {
+                    Err(Failure { outcome, mut hits }) => {
                         self.tally.funnel.add("failed", 1);
                         timeouts += usize::from(outcome == Outcome::TimedOut);
                         // The side that it aims at may be what is slow, and then it is worth a longer limit.
-                        let news = proposal.goal.edge().map(|edge| Hit::new(edge, 1));
-                        self.handle_fault(&proposal.input, &outcome, news.as_slice(), timeout, &origin)?;
+                        hits.extend(proposal.goal.edge().map(|edge| Hit::new(edge, 1)));
+                        self.handle_fault(&proposal.input, &outcome, &hits, timeout, &origin)?;
                         self.strike(proposal, &outcome);
                     }
                 }
