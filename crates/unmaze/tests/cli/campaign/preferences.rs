@@ -17,7 +17,7 @@ enum Kind {
 const KINDS: usize = Kind::Inverted as usize + 1;
 const SIZE: usize = 64;
 /// What would make runs that no schedule has chosen.
-const RIVALS: &str = "compare,data,dictionary,strings,sizes,sums,patches,trim,paths,merging,retry,ranking";
+const RIVALS: &str = "compare,data,dictionary,strings,sizes,sums,patches,trim,paths,merging,retry,ranking,grammar";
 
 struct Trial {
     subject: Subject,
