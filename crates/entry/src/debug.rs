@@ -152,6 +152,18 @@ impl Debug {
             .unwrap_or(self.name(id))
     }
 
+    /// The record with this tag, or else the one that a typedef of this name stands for.
+    pub fn record_named(&self, name: &str) -> Option<DieId> {
+        self.records.get(name).copied().or_else(|| {
+            let mut all = (0..self.dies.len() as u32).map(DieId);
+            all.find(|&id| {
+                self[id].tag == gimli::DW_TAG_typedef
+                    && self[id].name == name
+                    && self.bare(Some(id)).0.is_some_and(|bare| is_record(self[bare].tag))
+            })
+        })
+    }
+
     /// The entries of the functions or variables that have this symbol.
     pub fn of_symbol(&self, name: &str) -> impl Iterator<Item = DieId> {
         self.symbols.get(name).into_iter().flatten().copied()

@@ -46,6 +46,7 @@ struct File {
     keep: Vec<Spanned<String>>,
     missing: Policy,
     lengths: BTreeMap<Spanned<String>, Length>,
+    types: BTreeMap<Spanned<String>, String>,
     functions: BTreeMap<Spanned<String>, Policy>,
     bounds: WrittenBounds,
 }
@@ -148,6 +149,12 @@ impl Rules {
             .map(|(written, length)| (length, written.span().start))
     }
 
+    /// The record that a pointer leads to whatever it is declared as, with where the rule is.
+    pub(crate) fn pointee(&self, name: &str) -> Option<(&str, usize)> {
+        let (written, record) = self.file.types.iter().find(|(written, _)| self.names(written, name))?;
+        Some((record, written.span().start))
+    }
+
     pub(crate) fn gives_any_result(&self, function: &str) -> bool {
         let own = self.file.functions.iter().find(|(written, _)| self.names(written, function));
         own.map_or(self.file.missing, |(_, policy)| *policy) == Policy::Any
@@ -162,6 +169,7 @@ impl Rules {
             .chain(&file.assume)
             .chain(&file.keep)
             .chain(file.lengths.keys())
+            .chain(file.types.keys())
             .chain(file.functions.keys());
         let unused = all.filter(|written| !self.used.borrow().contains(&written.span().start));
         unused

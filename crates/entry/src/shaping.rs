@@ -223,6 +223,12 @@ impl<'a> Shaper<'a> {
             if let Some(field) = fields[index]
                 && let Sort::Pointer { mut target, may_be_null } = shape.fields[field].sort
             {
+                if let Some((name, at)) =
+                    owners.iter().find_map(|owner| self.rules.pointee(&joined(owner, &member.name)))
+                {
+                    let unknown = || self.rules.wrong(at, format!("the program defines no record `{name}`"));
+                    target = self.target(Some(self.debug.record_named(name).ok_or_else(unknown)?))?;
+                }
                 if let Target::Objects(element, extent) = &mut target {
                     let element = &self.shapes[element.0 as usize];
                     let may_guess = element.form != Form::Record;

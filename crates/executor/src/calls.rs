@@ -11,7 +11,9 @@ use crate::{
 use smallvec::SmallVec;
 use unmaze_ir::{BlockId, Call, Definition, Op, Operand, SymbolId};
 
-/// A native stack of 8 MiB holds fewer.
+/// The usual size of a native stack.
+const STACK_BYTES: u64 = 8 << 20;
+/// That holds fewer.
 const MAX_FRAMES: usize = 1 << 19;
 
 pub type Values = SmallVec<[Value; 6]>;
@@ -69,7 +71,7 @@ impl<'a> Executor<'a> {
             Definition::Variable(_) => return Err(self.fail("invalid-call", "a call of a variable")),
             _ => return Err(self.absent(callee)),
         };
-        let mut frame = Frame { variadic, ..self.new_frame(callee) };
+        let mut frame = Frame { variadic, stack_bytes: self.state.frame.stack_bytes, ..self.new_frame(callee) };
         for (index, &width) in function.registers[..function.parameters as usize].iter().enumerate() {
             frame.registers[index] = self.nth(arguments, index, width.into());
         }
@@ -125,7 +127,14 @@ impl<'a> Executor<'a> {
     }
 
     pub(crate) fn allocate_on_stack(&mut self, size: Value) -> Flow<Value> {
+        let room = STACK_BYTES.saturating_sub(self.state.frame.stack_bytes);
+        if !matches!(size, Value::Plain(size) if size <= room) {
+            let size = self.used_term(size, 64)?;
+            let fits = self.terms.binary_constant(unmaze_term::BinaryOp::Ule, size, room);
+            self.bound(fits, "the stack can grow past 8 MiB")?;
+        }
         let object = self.allocate(Kind::Stack, size, None)?;
+        self.state.frame.stack_bytes += self.state.memory.object(object).size;
         self.state.frame.objects.push(object);
         Ok(Value::Plain(object.address()))
     }
@@ -135,6 +144,8 @@ impl<'a> Executor<'a> {
         while let Some(object) =
             (self.state.frame.objects.len() as u64 > kept).then(|| self.state.frame.objects.pop()).flatten()
         {
+            let frame = &mut self.state.frame;
+            frame.stack_bytes = frame.stack_bytes.saturating_sub(self.state.memory.object(object).size);
             self.release(object);
         }
     }

@@ -132,6 +132,15 @@ impl Executor<'_> {
         Err(if goes_on { End::Replaced } else { End::Excluded })
     }
 
+    /// Goes on with the inputs that meet `condition`, and notes that the others are left out.
+    pub(crate) fn bound(&mut self, condition: Term, detail: &str) -> Flow {
+        if self.must_hold(condition) {
+            return Ok(());
+        }
+        self.cut(Reason::Depth, detail);
+        self.assume(condition).map_err(|end| if end == End::Excluded { End::Cut } else { end })
+    }
+
     /// One value of `term`, of at most 64 bits. Copies take each of its others.
     pub(crate) fn each(&mut self, term: Term) -> u64 {
         let value = self.example_of(term);

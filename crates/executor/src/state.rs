@@ -25,6 +25,8 @@ pub struct Frame {
     pub objects: Vec<ObjectId>,
     /// The address of its variadic arguments.
     pub variadic: u64,
+    /// The least that its objects and those of its callers take.
+    pub stack_bytes: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

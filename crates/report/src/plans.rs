@@ -31,7 +31,8 @@ pub(crate) fn totals(Planning { plans, planning, .. }: &Planning) -> Vec<String>
     plans.iter().for_each(|row| *classes.entry(&row.outcome).or_default() += 1);
     let classes: String = classes.iter().map(|(class, &number)| format!(", {} {class}", count(number))).collect();
     let gain = plans.iter().map(|row| row.new_branches + row.new_functions).sum();
-    let (rounds, seconds) = (counted(planning.rounds.into(), "round"), time(plans.iter().fold(0.0, |sum, row| sum + row.seconds)));
+    let (rounds, seconds) =
+        (counted(planning.rounds.into(), "round"), time(plans.iter().fold(0.0, |sum, row| sum + row.seconds)));
     let mut lines = vec![
         format!("{} in {rounds}{classes}", counted(plans.len() as u64, "plan")),
         format!(

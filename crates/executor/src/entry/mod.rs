@@ -177,15 +177,6 @@ impl<'a> Executor<'a> {
         self.bound(is_inside, "an access may go outside a buffer whose length is not stated").map(|()| true)
     }
 
-    /// Goes on with the inputs that meet `condition`, and notes that the others are left out.
-    fn bound(&mut self, condition: Term, detail: &str) -> Flow {
-        if self.must_hold(condition) {
-            return Ok(());
-        }
-        self.cut(Reason::Depth, detail);
-        self.assume(condition).map_err(|end| if end == End::Excluded { End::Cut } else { end })
-    }
-
     /// The pointers that the example takes to an earlier one's object.
     fn aliases(&self) -> impl Iterator<Item = &Node> {
         let path = &self.state.path;

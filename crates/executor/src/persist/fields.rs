@@ -102,7 +102,7 @@ choices! {
 
 structures! {
     State { frame, callers, memory, path, inputs, nodes, mode, doubt, heading, forks, covers_new, carried, passages, output, threads }
-    Frame { function, block, at, registers, objects, variadic }
+    Frame { function, block, at, registers, objects, variadic, stack_bytes }
     Memory { objects, slots, gap, free }
     Object { id, kind, life, size, symbolic_size, contents, next_free }
     Contents { fill, pages, writes }

@@ -72,6 +72,15 @@ fn rules_state_preconditions_and_lengths() {
 }
 
 #[test]
+fn a_rule_names_the_record_behind_an_opaque_pointer() {
+    let scratch = Scratch::default();
+    assert!(enter(&scratch, "steps_of", &["-DFLAW=0"])["incomplete"].to_string().contains("debug types show none"));
+    scratch.write("rules.toml", "types.opaque = \"node\"");
+    let answer = enter(&scratch, "steps_of", &["-DFLAW=0", "--rules", "rules.toml", "-o", "out"]);
+    assert_eq!(kinds(&answer), ["division-by-zero"], "{answer}");
+}
+
+#[test]
 fn wrong_rules_graphs_and_names_are_refused() {
     let (scratch, program) = (Scratch::default(), source("functions.c"));
     let refuse = |function, flag, text: &str, phrase| {
@@ -82,6 +91,7 @@ fn wrong_rules_graphs_and_names_are_refused() {
     };
     refuse("nth", "--rules", "\nassume = [\"index\"]", "file.toml, line 2: a precondition is");
     refuse("nth", "--rules", "\n\nlengths.items = \"size\"", "line 3: `size` is no integer");
+    refuse("nth", "--rules", "types.items = \"knot\"", "line 1: the program defines no record `knot`");
     refuse("nth", "--rules", "bound = 1", "line 1: unknown field");
     refuse("remove_al", "--rules", "", "did you mean `remove_all`");
     refuse("remove_all", "--witness", "[arguments]\nhead = \"nothing\"", "line 2: `head` must be");

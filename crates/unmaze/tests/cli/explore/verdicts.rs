@@ -10,9 +10,15 @@ fn all_that_is_left_out_is_a_reason() {
     let factors =
         "int main(void) { unsigned long p, q; klee_make_symbolic(&p, 8, \"p\"); klee_make_symbolic(&q, 8, \"q\");
         assert((unsigned __int128)p * q != (unsigned __int128)18446744073709551557u * 18446744073709551533u); }";
-    let cases: [(&str, &[&str], &str); 7] = [
+    let cases: [(&str, &[&str], &str); 9] = [
         (LOOP, &["--time", "2s"], "time: "),
         (LOOP, &["--max-depth", "5"], "depth: "),
+        ("int main(void) { char all[9 << 20]; return all[0] = 0; }", &[], "depth: the stack can grow"),
+        (
+            "int main(void) { char some[(__VERIFIER_nondet_int() & 0xffffff) + 1]; return some[0] = 0; }",
+            &[],
+            "depth: the stack can grow",
+        ),
         (factors, &["--solver-time", "50ms"], "solver: a branch may or may not be feasible, at "),
         (
             "int sensor(void); int main(void) { return sensor(); }",

@@ -65,6 +65,11 @@ static int nth(const int *items, int limit, int index) {
   return index < limit ? items[index] : 0;
 }
 
+static int steps_of(void *opaque) {
+  const struct node *node = opaque;
+  return node && node->next ? 100 / node->next->key : 0;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   return size > 4 && !memcmp(data, "REC:", 4) ? last_of_record(data + 4, size - 4) & 0 : 0;
 }
