@@ -20,9 +20,11 @@ test:
 	@scripts/install-packages $(PACKAGES) $(TEST_PACKAGES)
 	cargo test --workspace --locked --no-fail-fast
 
-lint: setup
+lint:
+	@scripts/install-packages $(PACKAGES) python3-venv
 	cargo fmt --check
-	cargo clippy --all-targets --locked -- -D warnings
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	scripts/lint-python $(TARGET)/python
 
 # `doctor` checks the result, and makes the link `unmaze-c++`.
 install: setup
