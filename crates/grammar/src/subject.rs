@@ -25,7 +25,7 @@ pub struct Run<'a> {
     /// In the order of their edges.
     pub hits: &'a [Hit],
     pub ending: Ending,
-    /// What its admission was worth, or 0.
+    /// What its admission was worth: 1 for a new edge, less for a new count, or 0.
     pub gain: f64,
 }
 

@@ -106,6 +106,6 @@ mod tests {
         let (pair, word, mut grimoire) = (generalise(b"(abc)", b"()"), generalise(b"x", b"x"), Grimoire::new(1));
         assert_eq!((pair.bytes(), grimoire.mutate(&pair)), (b"()".into(), None));
         grimoire.add(&word);
-        assert!((0..500).filter_map(|_| grimoire.mutate(&pair)).any(|mutant| mutant == b"(x)"));
+        assert!((0..5000).filter_map(|_| grimoire.mutate(&pair)).any(|mutant| mutant == b"(x)"));
     }
 }

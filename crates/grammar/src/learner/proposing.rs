@@ -333,7 +333,8 @@ impl Learner {
         }
         for (Candidate { uses, .. }, is_accepted, gain) in results {
             self.count("candidates_accepted", is_accepted.into());
-            if gain > 0.0 {
+            // Almost any long sentence runs some loop a new number of times, which says nothing for its rules.
+            if gain >= 1.0 {
                 self.found.fruitful.extend(uses.iter().map(|&(_, rule)| rule));
             }
             if self.role == Role::Leader && way != Way::Completions && (1..=MOST_REVIEWED_USES).contains(&uses.len()) {

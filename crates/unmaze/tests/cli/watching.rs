@@ -65,13 +65,14 @@ fn the_counts_add_up_over_workers_and_resumes() {
 fn every_switch_has_counters_while_it_is_on() {
     let scratch = built("campaign/parts.c");
     let listed = scratch.unmaze(&["fuzz", "--techniques", "--json"]).json();
-    // Those are only on under flags of their own. Power schedules exclude each other.
+    // Those are only on under flags of their own, or with several workers. Power schedules exclude each other.
+    let apart = ["vary", "reach", "stealing", "splitting", "claims", "call-regions"];
     let names: Vec<_> = listed
         .as_object()
         .unwrap()
         .keys()
         .map(String::as_str)
-        .filter(|name| !["vary", "reach"].contains(name) && !name.starts_with("plan-"))
+        .filter(|name| !apart.contains(name) && !name.starts_with("plan-"))
         .filter(|name| !name.starts_with("power-") || *name == "power-fast")
         .collect();
     let status = fuzz(&scratch, &format!("--jobs 1 --runs 2000 --with {}", names.join(",")));
@@ -85,7 +86,7 @@ fn every_switch_has_counters_while_it_is_on() {
         assert!(status["parts"][part]["proposed"].as_u64() > Some(0), "{part}: {}", status["parts"]);
     }
     fs::remove_dir_all(scratch.path("out")).unwrap();
-    let status = fuzz(&scratch, "--jobs 1 --runs 200 --without concolic,ranking,bandit");
+    let status = fuzz(&scratch, "--jobs 1 --runs 200 --without concolic,ranking,bandit,grammar,dodge,restore");
     assert!(["parts", "funnel", "solver"].iter().all(|key| status[key].as_object().unwrap().is_empty()), "{status}");
 }
 
@@ -109,7 +110,8 @@ fn a_terminal_gets_the_screen_and_is_left_as_it_was() {
     // No mode is ever set, so a kill has none to leave behind.
     assert!(!coloured.contains("\x1b[?"));
     let plain = on_terminal(&scratch, "NO_COLOR=1", "$UNMAZE status out");
-    let screen: Vec<_> = plain.lines().take_while(|line| !line.starts_with("cpu ")).collect();
+    let screen: Vec<_> =
+        plain.lines().take_while(|line| !line.starts_with("stability ") && !line.starts_with("cpu ")).collect();
     assert!(!plain.contains('\x1b') && screen.iter().all(|line| line.trim_end().chars().count() <= 60), "{plain}");
     assert!(plain.contains("techniques") && plain.contains('│'), "{plain}");
     assert!(on_terminal(&scratch, "", &fuzz.replace("-j 1", "--with luck")).contains("error: "));

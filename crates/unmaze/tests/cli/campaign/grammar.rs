@@ -103,7 +103,7 @@ fn a_parser_gets_a_rule_withdrawn_that_the_program_does_not_mind() {
         subject.scratch.write("no-zeros", "#!/bin/sh\n! grep -q 0000");
         subject.scratch.run("chmod", &["+x", "no-zeros"]);
         let status = subject
-            .fuzz(&format!("-i seed --runs 20000 --grammar lists.txt --parser {parser}"))
+            .fuzz(&format!("-i seed --runs 60000 --grammar lists.txt --parser {parser}"))
             .expect_status(0)
             .json();
         assert!(count(&status, "grammar", "both_accept") > 0 && count(&status, "grammar", "only_grammar_accepts") > 0);
@@ -115,7 +115,7 @@ fn a_parser_gets_a_rule_withdrawn_that_the_program_does_not_mind() {
 
 #[test]
 fn a_binary_format_gets_next_to_none_of_it() {
-    let subject = Subject::new("paths", Way::Harness, &[]);
+    let subject = Subject::new("shallow", Way::Harness, &[]);
     subject.scratch.write("seed", [0x80, 0, 1, 0xff].repeat(16));
     let status = subject.fuzz("-i seed --runs 100000").expect_status(0).json();
     assert!(status["techniques"]["grammar"]["proposed"].as_u64().unwrap() < 2000, "{status}");

@@ -5,7 +5,7 @@
 
 int main(int count, char **words, char **environment) {
   const char *scratch = getenv("TMPDIR"), *inherited = getenv("UNMAZE_VERIFY");
-  if (count > 1 || getenv("LD_AUDIT") || getenv("TSAN_OPTIONS") || !strstr(scratch, "unmaze-") || !inherited)
+  if (count > 1 || getenv("LD_AUDIT") || getenv("HWASAN_OPTIONS") || !strstr(scratch, "unmaze-") || !inherited)
     __builtin_trap();
   const char *mode = getenv("APP_MODE");
   if (!mode || strcmp(mode, "debugging")) return 0;
