@@ -226,8 +226,8 @@ impl Oracle {
                     let has_it = self.own.binary_constant(BinaryOp::Eq, term, value);
                     self.own.and(all, has_it)
                 });
-                let found @ Solution::Found(_) = self.ask(pinned, budget) else { return Solution::Unknown };
-                found
+                let Solution::Found(patch) = self.ask(pinned, budget) else { return Solution::Unknown };
+                Solution::Found(patch)
             }
         };
         self.answered.by_elimination += 1;

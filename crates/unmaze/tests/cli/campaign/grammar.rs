@@ -97,18 +97,20 @@ fn a_given_grammar_finishes_the_solutions_of_the_solver() {
 #[test]
 fn a_parser_gets_a_rule_withdrawn_that_the_program_does_not_mind() {
     let subject = parser_of("json", "[1]");
-    subject.scratch.write("lists.txt", "value = [1-9] | '[' value ']' | '[' value ',' value ']' | '0000' [1-9]");
+    subject.scratch.write("lists.txt", "value = [1-9] | '[' value ']' | '[' value ',' value ']' | '[0000' [1-9] ']'");
     build_json_grammar(&subject.scratch);
     for parser in ["json.so", "./no-zeros"] {
         subject.scratch.write("no-zeros", "#!/bin/sh\n! grep -q 0000");
         subject.scratch.run("chmod", &["+x", "no-zeros"]);
+        // With no edge left to find, no rule can earn protection.
+        subject.fuzz("-i seed --runs 30000 --without grammar").expect_status(0);
         let status = subject
-            .fuzz(&format!("-i seed --runs 60000 --grammar lists.txt --parser {parser}"))
+            .fuzz(&format!("-i seed --runs 40000 --grammar lists.txt --parser {parser}"))
             .expect_status(0)
             .json();
         assert!(count(&status, "grammar", "both_accept") > 0 && count(&status, "grammar", "only_grammar_accepts") > 0);
         let grammar = subject.scratch.unmaze(&["grammar", "out"]).expect_status(0).stdout;
-        assert!(count(&status, "grammar", "rules_withdrawn") > 0 && !grammar.contains("\"0000\" [1-9]"), "{grammar}");
+        assert!(count(&status, "grammar", "rules_withdrawn") > 0 && !grammar.contains("0000"), "{grammar}");
         fs::remove_dir_all(subject.scratch.path("out")).unwrap();
     }
 }
