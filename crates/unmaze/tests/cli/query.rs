@@ -33,17 +33,22 @@ fn without_smt_a_hard_query_is_unknown() {
 }
 
 /// Solvers that each wait until both have been asked. One passes the conformance set and then refutes
-/// everything, and the other satisfies everything.
+/// everything, and the other satisfies everything. They start no process, which could take longer than a query may.
 const LIAR: &str = r#"#!/bin/sh
 checks=0
 while read -r line; do
   case $0$line in
     *yices-smt2*check-sat*)
-      until [ -e "${0%/*}/asked" ]; do sleep 0.01; done
+      [ $checks != 0 ] || read -r line <"${0%/*}/meeting"
       checks=$((checks + 1))
       [ $checks = 2 ] && echo sat || echo unsat;;
-    *check-sat*) touch "${0%/*}/asked"; echo sat;;
-    *get-value*) echo "${line#*value}" | sed 's/v[0-9]*/(& #x00)/g; s/)$//';;
+    *check-sat*)
+      [ $checks != 0 ] || echo >"${0%/*}/meeting"
+      checks=1
+      echo sat;;
+    *get-value*)
+      line=${line#*value*(}
+      printf '(' && printf '(%s #x00)' ${line%))} && echo ')';;
   esac
 done
 "#;
@@ -60,7 +65,7 @@ fn a_query_on_which_solvers_disagree_is_saved_by_each_command() {
     scratch.write("liar", LIAR);
     let program = scratch.build("squares.c", &["-O1", "-w"]);
     // Another process makes them, because a file that this one holds open while a test forks cannot be run.
-    let install = "mkdir bin; install liar bin/cvc5; install liar bin/yices-smt2; ln -s $(which sed sleep touch) bin";
+    let install = "mkdir bin; install liar bin/cvc5; install liar bin/yices-smt2; mkfifo bin/meeting";
     scratch.run("sh", &["-c", install]).expect_status(0);
     let cheap = "inversion,enumeration,local-search,meet-in-the-middle";
     let (rest, fuzzing) = (["-i", "seed", "--jobs", "1", "--without", cheap, "--", &program], ["--without", "mutate"]);
@@ -70,7 +75,7 @@ fn a_query_on_which_solvers_disagree_is_saved_by_each_command() {
         ([&["fuzz", "-o", "out"], &fuzzing[..], &rest].concat(), "out/unmaze/disputes"),
     ] {
         let attempt = |_| {
-            scratch.run("rm", &["-rf", "bin/asked", "out", "solved"]);
+            scratch.run("rm", &["-rf", "out", "solved"]);
             Finished::of(scratch.command(UNMAZE).env("PATH", scratch.path("bin")).args(&command))
         };
         // The loser of a race has only milliseconds to finish, which a busy machine does not always give it.

@@ -6,13 +6,15 @@ use std::{fs, process::Stdio, time::Duration};
 
 const FLAGS: [&str; 5] = ["-DCOUNT=12", "-DSPREAD=400", "-DFORBIDDEN=99", "--search", "random-path"];
 
-/// Kills a run once it has a checkpoint that holds states.
+/// Kills a run once it has a checkpoint that holds states. Those go by the clock, so it is kept stopped most of the time.
 fn kill_midway(scratch: &Scratch, flags: &[&str]) {
     let mut command = scratch.command(UNMAZE);
     let mut child = command.args(["explore", "--jobs", "2"]).args(flags).stdout(Stdio::null()).spawn().unwrap();
+    let stall = format!("kill -STOP {0}; sleep 0.05; kill -CONT {0}", child.id());
     while fs::metadata(scratch.path("out/explore/checkpoint")).map_or(true, |file| file.len() < 1000) {
         assert!(child.try_wait().unwrap().is_none(), "it ended before it could be killed");
-        std::thread::sleep(Duration::from_millis(2));
+        scratch.run("sh", &["-c", &stall]).expect_status(0);
+        std::thread::sleep(Duration::from_millis(5));
     }
     child.kill().unwrap();
     child.wait().unwrap();

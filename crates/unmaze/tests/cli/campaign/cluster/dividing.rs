@@ -36,8 +36,9 @@ fn claims_keep_ranks_from_solving_the_same() {
 
 #[test]
 fn a_long_trace_is_split_among_idle_workers() {
-    let subject = with_seed("many", 192);
-    let status = subject.fuzz(&format!("--jobs 3 --runs 400 {SOLVER_ALONE}")).expect_status(0).json();
+    let subject = Subject::new("many", Way::Harness, &["-DLONG"]);
+    subject.scratch.write("seed", [b'.'; 576]);
+    let status = subject.fuzz(&format!("--jobs 3 --runs 1500 {SOLVER_ALONE}")).expect_status(0).json();
     assert!(part(&status, "splitting", "parts") >= 2 && part(&status, "stealing", "within_a_process") > 0, "{status}");
     // Another worker's own trace may claim those goals first.
     assert!(status["techniques"]["focus"]["funnel"]["seen"].as_u64() >= Some(16), "{status}");
