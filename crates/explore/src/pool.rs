@@ -7,6 +7,10 @@ use crate::{
 use std::collections::VecDeque;
 use unmaze_executor::State;
 
+/// One offer is one in so many of the states, up to a limit.
+const OFFERED_SHARE: usize = 8;
+const MOST_OFFERED: usize = 4096;
+
 pub struct Waiting {
     /// `None` if it is only on the shelf.
     pub state: Option<Box<State>>,
@@ -79,14 +83,20 @@ impl<'a> Pool<'a> {
         self.free.extend(gone);
     }
 
-    /// Takes out the state with the fewest forks, which is likely to have the most paths ahead.
-    pub fn shallowest(&mut self) -> Option<Waiting> {
+    /// Takes out every other of the states with the fewest forks, which are likely to have the most paths ahead. Handing
+    /// over costs by the size of the pool, so a larger one gives more.
+    pub fn shallowest(&mut self) -> Vec<Waiting> {
         let depths =
             (0..).zip(&self.slots).filter_map(|(id, slot)| Some((slot.as_ref()?.root.lead.depth, StateId(id))));
-        let (_, id) = depths.min()?;
-        let waiting = self.take(id);
-        self.replace(Some(id), std::iter::empty());
-        waiting
+        let mut depths: Vec<_> = depths.collect();
+        depths.sort_unstable();
+        let chosen = depths.iter().step_by(2).take(depths.len().div_ceil(OFFERED_SHARE).min(MOST_OFFERED));
+        let take_out = |&(_, id)| {
+            let waiting = self.take(id);
+            self.replace(Some(id), std::iter::empty());
+            waiting
+        };
+        chosen.filter_map(take_out).collect()
     }
 
     pub fn all(&mut self) -> impl Iterator<Item = &mut Waiting> {

@@ -104,7 +104,7 @@ impl<'a> Worker<'a> {
         }
         let mut offered = Vec::new();
         if self.shared.ledger.is_wanting() && now >= self.next_offer && self.pool.len() + self.pool.doubts.len() > 1 {
-            offered.extend(self.pool.doubts.pop_back().map(|doubt| doubt.waiting).or_else(|| self.pool.shallowest()));
+            offered = self.pool.doubts.pop_back().map_or_else(|| self.pool.shallowest(), |doubt| vec![doubt.waiting]);
         }
         let has_many_unsaved = self.settings.out.is_some() && self.pool.unsaved > MAX_UNSAVED;
         if !offered.is_empty() || !self.report.bugs.is_empty() || has_many_unsaved || now >= self.next_commit {
