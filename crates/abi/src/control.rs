@@ -7,6 +7,7 @@ use crate::{
     invocation::Invocations,
     probing::{FEATURE_SLOTS, Feature, MAX_FEATURES, Probing, Waivers},
     trace::TraceMemory,
+    turns::StepLog,
 };
 
 /// Set for a target that should serve. It holds the path of the file that inputs are written to.
@@ -107,6 +108,10 @@ impl RequestFlags {
     pub const FOLLOW_INVOCATION: u32 = 1 << 9;
     /// A harness's child goes on to the next entry after a fatal signal, if it can.
     pub const DODGE: u32 = 1 << 10;
+    /// Each entry has an invocation, and the threads of one that has a schedule take turns. It goes with `ISOLATE`.
+    pub const SCHEDULE: u32 = 1 << 11;
+    /// Their steps are written to [`Shared::steps`].
+    pub const RECORD: u32 = 1 << 12;
 }
 
 /// The server's answer to a [`Request`].
@@ -243,7 +248,9 @@ pub struct Crash {
     /// How many inputs its process had run before.
     pub earlier_inputs: u32,
     /// Not 0 if the fault was a write to memory.
-    pub is_write: u32,
+    pub is_write: u16,
+    /// Not 0 if the scheduler raised the signal, since no thread could go on.
+    pub is_deadlock: u16,
     pub fault_address: u64,
     pub stack_pointer: u64,
     pub depth: u64,
@@ -360,4 +367,5 @@ pub struct Shared {
     pub input_bytes: [u8; MAX_BATCH_BYTES],
     pub trace: TraceMemory,
     pub invocations: Invocations,
+    pub steps: StepLog,
 }

@@ -93,6 +93,10 @@ hooks! {
     Store2 = "store2", "vpwqw";
     Store4 = "store4", "vpwqw";
     Store8 = "store8", "vpwqw";
+    /// (address), after a store, an atomic update, a copy or a fill.
+    Stored = "stored", "vp";
+    /// Before an atomic update, whose load and store are one step.
+    Updating = "updating", "v";
     /// (to, from, bytes, and their three labels), before a copy. A null `from` clears the labels.
     Copy = "copy", "vppqwww";
     /// (to, byte, bytes, and their three labels), before a fill.

@@ -22,10 +22,12 @@ pub enum Place {
     After,
     /// Into the environment, as `NAME=VALUE`.
     Environment,
+    /// To the scheduler, as the [turns](crate::turns::Turn) of its threads.
+    Schedule,
 }
 
 impl Place {
-    pub const ALL: [Self; 3] = [Self::Before, Self::After, Self::Environment];
+    pub const ALL: [Self; 4] = [Self::Before, Self::After, Self::Environment, Self::Schedule];
 
     pub fn from_code(code: u8) -> Option<Self> {
         Self::ALL.into_iter().find(|&place| place as u8 == code)

@@ -38,9 +38,10 @@ pub mod probing;
 #[cfg(feature = "table")]
 pub mod table;
 pub mod trace;
+pub mod turns;
 
 /// Raise it whenever a layout or a meaning in this crate changes.
-const REVISION: u32 = 8;
+const REVISION: u32 = 9;
 
 /// A program built for another version is refused. The sizes in it catch most changes by themselves.
 pub const VERSION: u32 = REVISION << 16

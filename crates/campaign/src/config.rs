@@ -70,6 +70,7 @@ impl Config {
             && (technique != Technique::Vary || self.varied.is_any())
             && (technique != Technique::Reach || self.is_directed())
             && (technique != Technique::Holes || self.uses(Technique::Grammar))
+            && !(technique.runs_threads_freely() && self.uses(Technique::Schedules))
             && technique.part_of().is_none_or(|whole| self.uses(whole))
     }
 

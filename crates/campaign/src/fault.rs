@@ -75,6 +75,7 @@ impl Describer<'_> {
         let verdict = report::summary(text).filter(|_| is_own_report);
         let summary = match verdict {
             Some(verdict) => verdict.into(),
+            None if crash.is_deadlock => "deadlock".into(),
             None if crash.is_stack_overflow => STACK_OVERFLOW.into(),
             None => signal_name(crash.signal),
         };

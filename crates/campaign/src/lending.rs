@@ -78,7 +78,7 @@ impl Lent {
 
 /// Other fuzzers pass over empty inputs, and know nothing of invocations.
 fn is_shared(entry: &Entry) -> bool {
-    !entry.bytes.is_empty() && entry.invocation.is_plain()
+    !entry.bytes.is_empty() && !entry.invocation.changes_command()
 }
 
 impl Worker<'_> {

@@ -200,7 +200,9 @@ impl Worker<'_> {
         self.count_executions(1);
         let trace = self.runner.trace(FIRST_INPUT, &TraceOptions::default(), &limits)?;
         let has_invocation = |(seed, _): &Source| seed.path().is_some_and(|path| side_file::path_for(path).is_file());
-        if trace.input_touched() || trace.is_truncated() || lock(&campaign.loading.waiting).iter().any(has_invocation) {
+        // The order of its threads is input enough.
+        let is_fed = trace.input_touched() || campaign.config.uses(Technique::Schedules);
+        if is_fed || trace.is_truncated() || lock(&campaign.loading.waiting).iter().any(has_invocation) {
             return Ok(());
         }
         let program = campaign.config.program.clone();

@@ -73,7 +73,8 @@ impl Worker<'_> {
     /// The time limit for candidates whose parent takes `duration`.
     pub fn short_timeout(&self, duration: Duration) -> Duration {
         let config = &self.campaign.config;
-        let floor = if self.runner.is_harness() && !config.isolate { FLOOR } else { FLOOR_IF_FORKED };
+        let is_forked = !self.runner.is_harness() || config.isolate || config.uses(Technique::Schedules);
+        let floor = if is_forked { FLOOR_IF_FORKED } else { FLOOR };
         if self.clock.is_counted() { config.timeout } else { (duration * SLOWDOWN).max(floor).min(config.timeout) }
     }
 

@@ -123,7 +123,8 @@ fn prepare(
     sender: &Sender<Message>,
 ) -> Result<(Campaign, Store), CampaignError> {
     let started = Instant::now();
-    let target = Arc::new(Target::new(&config.program, &config.arguments)?.confined_if(config.is_confined()));
+    let target = Target::new(&config.program, &config.arguments)?.confined_if(config.is_confined());
+    let target = Arc::new(target.taking_turns_if(config.uses(Technique::Schedules)));
     Program::open(target.program())?;
     target.limit_allocations(config.memory);
     if config.uses(Technique::Restore) && !config.isolate {

@@ -46,6 +46,8 @@ pub enum Technique {
     Dodge,
     Restore,
     Rescue,
+    Schedules,
+    Orders,
 }
 
 struct Row {
@@ -332,6 +334,22 @@ const TABLE: &[Row] = &[
         part_of: Some(Technique::Mutate),
         share: Some(Share { floor: 0.2, ceiling: 0.7 }),
     },
+    Row {
+        technique: Technique::Schedules,
+        name: "schedules",
+        summary: "run threads one at a time, keep their schedule with each input, and reorder the steps that contend",
+        is_on_by_default: false,
+        part_of: None,
+        share: Some(Share { floor: 0.3, ceiling: 0.8 }),
+    },
+    Row {
+        technique: Technique::Orders,
+        name: "orders",
+        summary: "with schedules, solve for the input, the order of steps and what each load reads, in one query",
+        is_on_by_default: true,
+        part_of: Some(Technique::Schedules),
+        share: Some(Share { floor: 0.1, ceiling: 0.5 }),
+    },
 ];
 
 impl Technique {
@@ -378,6 +396,12 @@ impl Technique {
     pub(crate) fn only_steers(self) -> bool {
         use Technique::*;
         matches!(self, Reach | Ranking | Covers | Prefixes | Foresight | Dodge | Restore)
+    }
+
+    /// Whether it judges runs in which threads cannot take turns: those of the probing body, or of a used process.
+    pub(crate) fn runs_threads_freely(self) -> bool {
+        use Technique::*;
+        matches!(self, Data | Callers | Ngrams | Splits | Sums | Dodge | Restore)
     }
 
     pub(crate) fn share(self) -> Option<Share> {

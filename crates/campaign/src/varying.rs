@@ -98,7 +98,7 @@ fn chose_its_invocation(entry: &Entry) -> bool {
 
 /// Whether an argument may be a subcommand, behind which there are other options.
 fn has_bare_word(invocation: &Invocation) -> bool {
-    invocation.words().any(|word| word.place != Place::Environment && !word.text.starts_with(b"-"))
+    invocation.words().any(|word| word.place < Place::Environment && !word.text.starts_with(b"-"))
 }
 
 impl Worker<'_> {
@@ -184,7 +184,7 @@ impl Worker<'_> {
             varying.offer(entry, tries);
         }
         let has_goals = self.solve_values(varying, entry, invocation, &trace);
-        if invocation.is_plain() || !(is_new || has_goals) {
+        if !invocation.changes_command() || !(is_new || has_goals) {
             return Ok(());
         }
         let comparisons = self.probe(&entry.bytes, entry.duration)?;

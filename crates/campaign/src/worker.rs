@@ -8,6 +8,7 @@ use crate::{
     directing::Direction,
     dodging::Dodging,
     error::Halt,
+    interleaving::Interleaving,
     jobs::Jobs,
     lending::Lent,
     mutating::Parents,
@@ -102,6 +103,7 @@ pub(crate) struct Worker<'c> {
     pub dodging: Dodging,
     pub casualties: Casualties,
     pub varying: Option<Box<Varying>>,
+    pub interleaving: Interleaving,
     /// When the seeds that loading has left get their next turn.
     pub seeds_are_due: Duration,
     /// The same for the inputs in the inbox.
@@ -171,6 +173,7 @@ impl<'c> Worker<'c> {
             dodging: Dodging::default(),
             casualties: Casualties::default(),
             varying: Varying::new(config, &mut random),
+            interleaving: Interleaving::default(),
             seeds_are_due: Duration::ZERO,
             deliveries_are_due: Duration::ZERO,
             syncing: Syncing::new(config, number),
@@ -226,6 +229,8 @@ impl<'c> Worker<'c> {
             Technique::Vary => self.has_varying_work(),
             Technique::Trim => !self.to_trim.is_empty(),
             Technique::Rescue => self.casualties.has_work(),
+            Technique::Schedules => self.interleaving.has_work(),
+            Technique::Orders => self.campaign.config.uses(technique) && !self.interleaving.to_aim.is_empty(),
             Technique::Concolic
             | Technique::Retry
             | Technique::Paths
@@ -278,6 +283,8 @@ impl<'c> Worker<'c> {
             Technique::Vary => self.vary(),
             Technique::Trim => self.trim(),
             Technique::Rescue => self.rescue(),
+            Technique::Schedules => self.interleave(),
+            Technique::Orders => self.solve_orders(),
             Technique::Concolic => self.solve_next_entry(),
             Technique::Retry => self.retry(),
             Technique::Focus => self.focus(),
@@ -400,6 +407,9 @@ impl<'c> Worker<'c> {
             }
             if config.uses(Technique::Trim) {
                 self.to_trim.push(&entry);
+            }
+            if config.uses(Technique::Schedules) {
+                self.interleaving.learn_of(&entry);
             }
             if config.uses(Technique::Concolic) {
                 self.jobs.learn_of(&entry);

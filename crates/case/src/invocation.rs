@@ -1,8 +1,11 @@
-//! The arguments and variables that a test case adds to the user's command.
+//! The arguments and variables that a test case adds to the user's command, and the schedule of its threads.
 
 use serde::{Serialize, Serializer, ser::SerializeMap};
 use std::{ffi::OsStr, os::unix::ffi::OsStrExt, sync::Arc};
-use unmaze_abi::invocation::{MAX_INVOCATION_BYTES, MAX_WORDS, Place, records};
+use unmaze_abi::{
+    invocation::{MAX_INVOCATION_BYTES, MAX_WORDS, Place, records},
+    turns::Turn,
+};
 
 /// The variables that steer the loader, the allocator, instrumentation or us, by how their names start.
 const RESERVED_STARTS: [&str; 10] =
@@ -20,7 +23,7 @@ pub fn may_vary(name: &[u8]) -> bool {
         && !RESERVED_NAMES.iter().any(|reserved| name == reserved.as_bytes())
 }
 
-/// An argument, or `NAME=VALUE`.
+/// An argument, `NAME=VALUE`, or a schedule.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Word {
     pub place: Place,
@@ -39,7 +42,17 @@ impl Word {
     }
 
     pub(crate) fn is_allowed(&self) -> bool {
-        !self.text.contains(&0) && (self.place != Place::Environment || self.variable().is_some_and(may_vary))
+        let fits_its_place = match self.place {
+            Place::Before | Place::After => true,
+            Place::Environment => self.variable().is_some_and(may_vary),
+            Place::Schedule => Turn::is_schedule(&self.text),
+        };
+        fits_its_place && !self.text.contains(&0)
+    }
+
+    fn replaces(&self, earlier: &Self) -> bool {
+        let is_single = self.place == Place::Schedule || self.variable().is_some();
+        is_single && (self.place, self.variable()) == (earlier.place, earlier.variable())
     }
 }
 
@@ -49,11 +62,11 @@ impl Word {
 pub struct Invocation(Option<Arc<[u8]>>);
 
 impl Invocation {
-    /// Leaves out the words that are not allowed or do not fit. Of two for one variable, the later counts.
+    /// Leaves out the words that are not allowed or do not fit. Of two schedules, or two words for one variable, the later counts.
     pub fn new(words: impl IntoIterator<Item = Word>) -> Self {
         let mut kept: Vec<Word> = Vec::new();
         for word in words.into_iter().filter(Word::is_allowed) {
-            kept.retain(|earlier| word.variable().is_none() || earlier.variable() != word.variable());
+            kept.retain(|earlier| !word.replaces(earlier));
             kept.push(word);
         }
         kept.truncate(MAX_WORDS);
@@ -80,6 +93,20 @@ impl Invocation {
     #[inline]
     pub fn is_plain(&self) -> bool {
         self.0.is_none()
+    }
+
+    /// Whether it has an argument or a variable. Such a program can write anywhere, and so runs confined.
+    pub fn changes_command(&self) -> bool {
+        self.records().first().is_some_and(|&place| place != Place::Schedule as u8)
+    }
+
+    /// With one, even an empty one, the program's threads run one at a time.
+    pub fn schedule(&self) -> Option<&[u8]> {
+        self.texts_at(Place::Schedule).next()
+    }
+
+    pub fn with_schedule(&self, schedule: &[u8]) -> Self {
+        Self::new(self.words().chain([Word::new(Place::Schedule, schedule)]))
     }
 
     /// In the order of their places.
@@ -110,16 +137,20 @@ pub(crate) fn name_of(place: Place) -> &'static str {
         Place::Before => "before",
         Place::After => "after",
         Place::Environment => "environment",
+        Place::Schedule => "schedule",
     }
 }
 
 /// For readers only: bytes that are not UTF-8 are replaced.
 impl Serialize for Invocation {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut map = serializer.serialize_map(Some(Place::ALL.len()))?;
-        for place in Place::ALL {
+        let mut map = serializer.serialize_map(None)?;
+        for place in [Place::Before, Place::After, Place::Environment] {
             let texts: Vec<_> = self.texts_at(place).map(String::from_utf8_lossy).collect();
             map.serialize_entry(name_of(place), &texts)?;
+        }
+        if let Some(schedule) = self.schedule() {
+            map.serialize_entry(name_of(Place::Schedule), &String::from_utf8_lossy(schedule))?;
         }
         map.end()
     }
@@ -150,7 +181,7 @@ mod tests {
 
         #[test]
         fn any_bytes_give_an_invocation_that_survives_its_records_and_its_side_file(
-            bytes in prop::collection::vec(prop_oneof![0..4u8, Just(b'='), Just(b'"'), Just(b'\\'), any::<u8>()], 0..64)
+            bytes in prop::collection::vec(prop_oneof![0..5u8, Just(b'='), Just(b'"'), Just(b'\\'), any::<u8>()], 0..64)
         ) {
             let invocation = Invocation::from_records(&bytes);
             prop_assert_eq!(&Invocation::from_records(invocation.records()), &invocation);

@@ -21,9 +21,11 @@ pub enum Fault {
     Heading,
     #[error("a later version of unmaze wrote it")]
     TooNew,
-    #[error("line {0} is not `before`, `after` or `environment` and then text in double quotes")]
+    #[error("line {0} is not `before`, `after`, `environment` or `schedule` and then text in double quotes")]
     Syntax(usize),
-    #[error("line {0} has a zero byte, or is not NAME=VALUE for a variable that may be varied")]
+    #[error(
+        "line {0} has a zero byte, is not NAME=VALUE for a variable that may be varied, or is not turns such as `0:12 1:3`"
+    )]
     Forbidden(usize),
     #[error("it has more than {MAX_WORDS} words or {MAX_INVOCATION_BYTES} bytes of them")]
     TooLarge,
@@ -42,6 +44,11 @@ pub fn read(input: &Path) -> io::Result<Invocation> {
     read_at_most(&path, MAX_FILE_BYTES)
         .and_then(|bytes| parse(&bytes).map_err(io::Error::other))
         .map_err(|cause| io::Error::other(format!("its side file {} is of no use: {cause}", path.display())))
+}
+
+/// Whether the input at a path has arguments or variables of its own, or a side file that cannot tell.
+pub fn changes_command(input: impl AsRef<Path>) -> bool {
+    read(input.as_ref()).map_or(true, |invocation| invocation.changes_command())
 }
 
 /// Gives the input at a path an invocation, in place of any that it had.
@@ -129,6 +136,7 @@ mod tests {
             assert_eq!(body(line), Fault::Syntax(2), "{line}");
         }
         assert_eq!(body("\nenvironment \"LD_PRELOAD=x\""), Fault::Forbidden(3));
+        assert_eq!(body("schedule \"0:1 2\""), Fault::Forbidden(2));
         assert_eq!(body("after \"\\x00\""), Fault::Forbidden(2));
         assert_eq!(body(&"after \"x\"\n".repeat(MAX_WORDS + 1)), Fault::TooLarge);
     }

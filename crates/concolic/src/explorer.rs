@@ -1,5 +1,9 @@
 //! Follows one trace's path with a solver, and solves goals along it.
 
+mod ordering;
+
+pub use ordering::{Decisions, Orders, Reordering};
+
 use crate::{
     Aim, Goal, Parts, Recording, Switches, bounds, checksums, goals::Branch, lowering::Lowering, parts::Reliance,
     text::theory, variables,

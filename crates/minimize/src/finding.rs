@@ -80,7 +80,9 @@ impl Search<'_> {
     }
 
     fn drop_words(&mut self, best: &mut Reproducer) -> Result<(), MinimizeError> {
-        for dropped in (0..best.case.invocation.words().count()).rev() {
+        // The schedule comes last. Without it, a run would fail only by chance.
+        let invocation = &best.case.invocation;
+        for dropped in (0..invocation.words().count() - usize::from(invocation.schedule().is_some())).rev() {
             let words = best.case.invocation.words().enumerate().filter(|(index, _)| *index != dropped);
             let mut fewer = best.clone();
             fewer.case.invocation = Invocation::new(words.map(|(_, word)| word));

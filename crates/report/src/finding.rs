@@ -27,7 +27,7 @@ pub fn finding(finding: &Finding, session: &Session) -> String {
             let _ = writeln!(text, "    | {}", line.chars().take(SHOWN_LINE_CHARACTERS).collect::<String>());
         }
     }
-    if !finding.invocation.is_plain() {
+    if finding.invocation.changes_command() {
         let _ = writeln!(text, "    as: {}", invoked_command(&command_of(finding, session), &finding.invocation));
     }
     text + "    replay: " + &replay_command(finding, session)
@@ -45,6 +45,10 @@ pub(crate) fn remarks(finding: &Finding) -> Vec<String> {
         (FindingState::Regressed, _) => remarks.push("regressed: an earlier build had fixed it".into()),
         _ => {}
     }
+    remarks.extend(finding.invocation.schedule().map(|turns| match turns {
+        [] => "with its threads run one at a time".into(),
+        _ => format!("with its threads in the turns {}", turns.escape_ascii()),
+    }));
     remarks.extend(evidence.excused.map(|excuse| format!("excused: {}", excuse.phrase())));
     remarks.extend(evidence.program.iter().map(|program| format!("in the build {program}")));
     if evidence.earlier_inputs > 0 {

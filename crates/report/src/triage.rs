@@ -186,7 +186,7 @@ impl TriageReport {
         if let Some(script) = group.script() {
             _ = write!(text, "\nWithout unmaze:\n\n{}", fenced("sh", &script));
         }
-        if !case.invocation.is_plain() {
+        if case.invocation.changes_command() {
             _ = write!(text, "\nIt runs as:\n\n{}", fenced("sh", &invoked_command(&self.command, &case.invocation)));
         }
         let frames = own_part(&group.stack).iter().take(SHOWN_FRAMES).enumerate();

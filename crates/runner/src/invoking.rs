@@ -1,9 +1,10 @@
 //! Hands a batch's invocations to the target, and takes back what it was seen to look for.
 
-use crate::{Batch, memory::first};
+use crate::{Batch, Target, memory::first};
 use unmaze_abi::{
     control::Entry,
     invocation::{Invocations, Sought, records},
+    turns::StepLog,
 };
 use unmaze_case::Invocation;
 
@@ -11,17 +12,25 @@ use unmaze_case::Invocation;
 pub type Vocabulary = Vec<(Sought, Vec<u8>)>;
 
 /// Writes the invocation of each input: the batch's own if it has any, and else `usual`.
-pub(crate) fn send(memory: &mut Invocations, batch: &Batch, usual: &Invocation) {
-    let (mut last, mut span) = (&[][..], Entry::default());
+pub(crate) fn send(memory: &mut Invocations, batch: &Batch, usual: &Invocation, target: &Target) {
+    let (mut last, mut span) = (Invocation::default(), Entry::default());
     for (index, slot) in memory.spans[..batch.len()].iter_mut().enumerate() {
-        let records = batch.invocation(index).unwrap_or(usual).records();
-        if records != last {
-            (last, span) = (records, Entry { offset: span.offset + span.length, length: records.len() as u32 });
+        let invocation = target.completed(batch.invocation(index).unwrap_or(usual));
+        if invocation != last {
+            last = invocation;
+            let records = last.records();
+            span = Entry { offset: span.offset + span.length, length: records.len() as u32 };
             memory.bytes[span.offset as usize..][..records.len()].copy_from_slice(records);
         }
         *slot = span;
     }
     memory.vocabulary_bytes = 0;
+}
+
+/// Empties the log, and names the loads that get labels of their own.
+pub(crate) fn watch(log: &mut StepLog, watched: &[u32]) {
+    (log.count, log.watched_count) = (0, watched.len() as u32);
+    log.watched[..watched.len()].copy_from_slice(watched);
 }
 
 pub(crate) fn vocabulary(memory: &Invocations) -> Vocabulary {

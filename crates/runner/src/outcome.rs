@@ -27,6 +27,8 @@ pub struct Crash {
     pub fault_address: u64,
     pub is_write: bool,
     pub is_stack_overflow: bool,
+    /// Whether its threads took turns, and none could go on.
+    pub is_deadlock: bool,
     /// Innermost first. There are none if the program handled the signal itself, and a deep stack lacks its middle.
     pub frames: Vec<Frame>,
     /// The numbers that its runner has given to the inputs that its process ran before.
@@ -71,6 +73,7 @@ impl std::fmt::Display for Outcome {
             Self::Finished => write!(out, "finished"),
             Self::Rejected => write!(out, "rejected the input"),
             Self::Exited(status) => write!(out, "exited with status {status}"),
+            Self::Crashed(crash) if crash.is_deadlock => write!(out, "ran into a deadlock"),
             Self::Crashed(crash) => write!(out, "died of {}", signal_name(crash.signal)),
             Self::TimedOut => write!(out, "ran past its time limit"),
             Self::OutOfMemory => write!(out, "went past its memory limit"),
@@ -219,6 +222,7 @@ fn read_crash(shared: &Shared, entry: u32, signal: i32, objects: &LoadedObjects)
         fault_address: record.fault_address,
         is_write: record.is_write != 0,
         is_stack_overflow: is_stack_overflow(signal, record.fault_address, record.stack_pointer),
+        is_deadlock: record.is_deadlock != 0,
         frames: objects.frames_of(record),
         earlier: 0..record.earlier_inputs.into(),
         report: SanitizerText::default(),

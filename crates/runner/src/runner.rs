@@ -2,6 +2,7 @@
 
 mod checking;
 mod diagnosing;
+mod recording;
 
 pub use diagnosing::Diagnose;
 
@@ -82,6 +83,8 @@ pub struct Runner {
     invocation: Invocation,
     /// Whether a trace labels the invocation, and not the input.
     follows_invocation: bool,
+    /// While steps are recorded, the loads among them that get labels of their own.
+    watched: Option<Vec<u32>>,
     /// The modules that this runner's target has announced, and those that it was told of.
     announced: u32,
     placed: Vec<control::Module>,
@@ -115,8 +118,9 @@ impl Runner {
             server: None,
             memory: Arc::new(Memory::new().map_err(RunnerError::system("make shared memory"))?),
             scratch: Scratch::new(target.is_confined(), &target.input_name())?,
-            invocation: Invocation::default(),
+            invocation: target.completed(&Invocation::default()),
             follows_invocation: false,
+            watched: None,
             announced: 0,
             placed: Vec::new(),
             known: Vec::new(),
@@ -248,10 +252,10 @@ impl Runner {
     }
 
     /// Has inputs run with these arguments and variables from now on, but for those to which a batch gives
-    /// others. Any that is not plain confines the program for good. A harness is deaf to them.
+    /// others. Those confine the program for good. A harness heeds only the schedule.
     #[inline]
     pub fn invoke(&mut self, invocation: &Invocation) {
-        self.invocation.clone_from(invocation);
+        self.invocation = self.target.completed(invocation);
     }
 
     /// What [`Self::invoke`] was last given.
@@ -419,8 +423,11 @@ impl Runner {
     }
 
     fn request(&mut self, batch: &Batch, mode: Mode, flags: u32, limits: &Limits, batch_time: Duration) -> Request {
-        let is_invoked = !self.invocation.is_plain() || !batch.invocations.is_empty() || self.follows_invocation;
+        let invocations = || batch.invocations.iter().chain([&self.invocation]);
+        let is_invoked = invocations().any(Invocation::changes_command) || self.follows_invocation;
         let wanted = [
+            (invocations().any(|it| it.schedule().is_some()), RequestFlags::SCHEDULE | RequestFlags::ISOLATE),
+            (self.watched.is_some(), RequestFlags::RECORD),
             (is_invoked && !self.is_harness, RequestFlags::INVOKE),
             (self.follows_invocation, RequestFlags::FOLLOW_INVOCATION),
             (limits.isolate || !self.is_harness && !self.is_restoring(), RequestFlags::ISOLATE),
@@ -514,8 +521,9 @@ impl Runner {
         let request =
             &Request { flags: request.flags | if was_tidied { RequestFlags::RECYCLE } else { 0 }, ..*request };
         self.memory.write(|shared| {
-            if is_invoked {
-                invoking::send(&mut shared.invocations, batch, &self.invocation);
+            if request.flags & (RequestFlags::INVOKE | RequestFlags::SCHEDULE) != 0 {
+                invoking::send(&mut shared.invocations, batch, &self.invocation, &self.target);
+                invoking::watch(&mut shared.steps, self.watched.as_deref().unwrap_or_default());
             }
             shared.entries[..batch.entries.len()].copy_from_slice(&batch.entries);
             shared.input_bytes[..batch.bytes.len()].copy_from_slice(&batch.bytes);

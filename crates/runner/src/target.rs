@@ -42,6 +42,7 @@ pub struct Target {
     variable: Option<(&'static str, OsString)>,
     modules: Mutex<Vec<Module>>,
     is_confined: AtomicBool,
+    takes_turns: bool,
     /// 0 for no limit.
     largest_allocation: AtomicU64,
     copy: OnceLock<PrivateCopy>,
@@ -67,6 +68,7 @@ impl Target {
             variable: None,
             modules: Mutex::default(),
             is_confined: false.into(),
+            takes_turns: false,
             largest_allocation: 0.into(),
             copy: OnceLock::new(),
             restorations: Restorations::default(),
@@ -78,14 +80,28 @@ impl Target {
         Self { is_confined: is_confined.into(), ..self }
     }
 
+    /// Has its threads run one at a time, also for a test case with no schedule.
+    pub fn taking_turns_if(self, takes_turns: bool) -> Self {
+        Self { takes_turns, ..self }
+    }
+
+    /// What it runs with, given a test case's invocation.
+    pub(crate) fn completed(&self, invocation: &Invocation) -> Invocation {
+        if self.takes_turns && invocation.schedule().is_none() {
+            invocation.with_schedule(b"")
+        } else {
+            invocation.clone()
+        }
+    }
+
     /// Has it run with one more environment variable.
     pub fn with_variable(self, name: &'static str, value: OsString) -> Self {
         Self { variable: Some((name, value)), ..self }
     }
 
-    /// Confines it if one of these inputs has a side file, so that no run depends on which came before.
+    /// Confines it if one of these inputs has arguments or variables, so that no run depends on which came before.
     pub fn confine_for(&self, inputs: impl IntoIterator<Item = impl AsRef<Path>>) {
-        if inputs.into_iter().any(|input| unmaze_case::side_file::path_for(input.as_ref()).is_file()) {
+        if inputs.into_iter().any(unmaze_case::side_file::changes_command) {
             self.confine();
         }
     }

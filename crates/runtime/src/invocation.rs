@@ -41,13 +41,8 @@ pub fn enter(given: *const Text, input_path: Text) {
     if !shared::is_attached() || shared().request.flags & RequestFlags::INVOKE == 0 {
         return;
     }
-    let (memory, main) = (shared(), weak_symbol!("main"));
-    let Entry { offset, length } = memory.invocations.spans[memory.progress.current as usize % MAX_BATCH_INPUTS];
-    let sent = memory.invocations.bytes.get(offset as usize..offset as usize + length as usize).unwrap_or(&[]);
-    // The program may write to its arguments, and the next entry may share them.
-    let words = &mut sys::zeroed::<u8>(MAX_INVOCATION_BYTES)[..sent.len().min(MAX_INVOCATION_BYTES)];
-    words.copy_from_slice(&sent[..words.len()]);
-    if memory.request.flags & RequestFlags::FOLLOW_INVOCATION != 0 {
+    let (words, main) = (own_words(), weak_symbol!("main"));
+    if shared().request.flags & RequestFlags::FOLLOW_INVOCATION != 0 {
         follow(words);
     }
     if !words.is_empty() && !main.is_null() {
@@ -57,11 +52,26 @@ pub fn enter(given: *const Text, input_path: Text) {
     }
 }
 
+/// A copy of the running entry's records. The program may write to its arguments, and the next entry may share them.
+fn own_words() -> &'static [u8] {
+    let memory = shared();
+    let Entry { offset, length } = memory.invocations.spans[memory.progress.current as usize % MAX_BATCH_INPUTS];
+    let sent = memory.invocations.bytes.get(offset as usize..offset as usize + length as usize).unwrap_or(&[]);
+    let words = &mut sys::zeroed::<u8>(MAX_INVOCATION_BYTES)[..sent.len().min(MAX_INVOCATION_BYTES)];
+    words.copy_from_slice(&sent[..words.len()]);
+    words
+}
+
+/// The running entry's, if the request has invocations.
+pub fn schedule() -> Option<&'static [u8]> {
+    records(own_words()).find(|&(code, _)| code == Place::Schedule as u8).map(|(_, text)| text)
+}
+
 /// Makes the records the input of this trace, in the file's place.
 fn follow(words: &[u8]) {
     shared().input_bytes[..words.len()].copy_from_slice(words);
     input::begin(words.len(), None);
-    for (code, text) in records(words) {
+    for (code, text) in records(words).filter(|&(code, _)| code != Place::Schedule as u8) {
         let name_bytes = if code == Place::Environment as u8 { name_of(text).len() + 1 } else { 0 };
         let value = text.get(name_bytes..).unwrap_or(&text[..0]);
         let address = value.as_ptr() as usize;

@@ -75,6 +75,8 @@ system_calls! {
     SYS_getrusage: fn getrusage(whose: c_int, usage: *mut rusage) -> c_int;
     SYS_clock_gettime: fn slow_clock(clock: c_int, time: *mut timespec) -> c_int;
     SYS_nanosleep: fn nanosleep(time: *const timespec, left: *mut timespec) -> c_int;
+    SYS_sched_yield: fn sched_yield() -> c_int;
+    SYS_futex: fn futex(word: *mut u32, operation: c_int, value: u32, limit: *const timespec) -> c_int;
     SYS_exit_group: fn exit_group(status: c_int) -> c_int;
 }
 

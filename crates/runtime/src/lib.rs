@@ -16,6 +16,7 @@ mod models;
 mod modules;
 mod probe;
 mod sanitizers;
+mod scheduler;
 mod server;
 mod shared;
 mod trace;

@@ -206,13 +206,20 @@ pub fn report(arguments: fmt::Arguments) {
 
 /// The words of a small file of `/proc`, each as a number or as 0.
 pub fn numbers_in<'a>(path: fmt::Arguments, buffer: &'a mut [u8]) -> impl Iterator<Item = u64> + 'a {
+    words_in(path, buffer).map(|word| word.parse().unwrap_or(0))
+}
+
+pub fn thread_count() -> Option<u64> {
+    numbers_in(format_args!("/proc/self/stat"), &mut [0; 512]).nth(17)
+}
+
+pub fn words_in<'a>(path: fmt::Arguments, buffer: &'a mut [u8]) -> impl Iterator<Item = &'a str> + use<'a> {
     let file = c!(kernel::open(Text::<64>::format(path).as_c_str().as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC, 0));
     let length = c!(kernel::read(file, buffer.as_mut_ptr().cast(), buffer.len())).max(0) as usize;
     c!(kernel::close(file));
     // In `stat`, the name in brackets may hold anything.
     let start = buffer[..length].iter().rposition(|&byte| byte == b')').map_or(0, |bracket| bracket + 1);
-    let words = core::str::from_utf8(&buffer[start..length]).unwrap_or("").split_ascii_whitespace();
-    words.map(|word| word.parse().unwrap_or(0))
+    core::str::from_utf8(&buffer[start..length]).unwrap_or("").split_ascii_whitespace()
 }
 
 /// Writes `pieces` over the start of a function, if the program has it. No thread may be there.

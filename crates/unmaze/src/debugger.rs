@@ -27,7 +27,7 @@ pub fn debug(target: &Target, input: &Path) -> anyhow::Result<crate::Status> {
     let input = std::path::absolute(input).with_context(unreadable)?;
     let invocation = side_file::read(&input).with_context(unreadable)?;
     ensure!(!target.is_confined(), "GDB cannot run confined; leave --confine out");
-    if !invocation.is_plain() {
+    if invocation.changes_command() {
         warning!("the input has arguments or variables of its own, and under GDB the program is not confined");
     }
     let (is_harness, _) = Binary::open(target.program()).driver_and_leak_sanitizer();

@@ -92,7 +92,7 @@ impl Subject {
             self.program.add_module(&module.path, module.first_edge, module.edges)?;
         }
         // Its own arguments or variables may end a run before it comes to its input.
-        let is_invoked = !self.runner.invocation().is_plain();
+        let is_invoked = self.runner.invocation().changes_command();
         if !trace.input_touched() && !trace.is_truncated() && !is_invoked {
             let unread =
                 if target.takes_path() { CampaignError::InputFileUnread } else { CampaignError::StandardInputUnread };

@@ -1,7 +1,10 @@
 //! Follows values into memory and out of it.
 
 use super::{Tracer, nodes::Labelled};
-use crate::llvm::{AtomicOp, Builder, Opcode, Value};
+use crate::{
+    llvm::{AtomicOp, Builder, Opcode, Value},
+    merging::LABEL_ONLY_MARK,
+};
 use unmaze_abi::{
     hooks::Hook,
     op::BinaryOp,
@@ -144,9 +147,17 @@ impl Tracer<'_> {
             self.main.before(store).store(self.label_of(value, 0), slot);
         } else if address.ty().is_flat_pointer() {
             self.store_labels(value, address, store);
+            if !self.module.is_marked(store, LABEL_ONLY_MARK) {
+                self.end_write(address, store.next());
+            }
         } else {
             self.lose(LossCause::Unsupported);
         }
+    }
+
+    /// Gives the scheduler of threads its chance to end a turn. After a load, that one's own hook does.
+    fn end_write(&mut self, address: Value, next: Value) {
+        self.runtime.call(self.main.before(next).locate_at(self.current), Hook::Stored, &[address]);
     }
 
     /// Labels the memory at `address` as holding `value`, before `next`. Both must be settled.
@@ -209,6 +220,9 @@ impl Tracer<'_> {
         self.settle(arguments, self.current);
         let labels = [to, source, bytes].map(|value| self.label_of(value, 0));
         self.runtime.call(self.main.before(self.current), hook, &[[to, source, bytes], labels].concat());
+        if self.current.is(Opcode::LLVMCall) && !self.current.is_required_tail_call() {
+            self.end_write(to, self.current.next());
+        }
     }
 
     /// Labels what an atomic operation found, which is leaf 0 of its result, and opens a group.
@@ -220,6 +234,7 @@ impl Tracer<'_> {
             return None;
         }
         self.close_group(atomic);
+        self.runtime.call(self.main.before(atomic), Hook::Updating, &[]);
         // Memory has changed by now, so it must not be taken for a table.
         let address_labels = self.labels.remove(&address);
         let bits = leaves[0].bits(self.main.before(next).locate_at(atomic), atomic);
@@ -242,6 +257,7 @@ impl Tracer<'_> {
             self.store_leaf(self.unlabelled(bits), address, 0, next);
             self.runtime.call(&self.main, Hook::Lose, &[self.runtime.number(LossCause::TooLarge as u8), label]);
         }
+        self.end_write(address.0, next);
     }
 
     pub(super) fn follow_update(&mut self, next: Value) {

@@ -32,7 +32,11 @@ impl Varied {
     }
 
     fn includes(self, word: &Word) -> bool {
-        if word.place == Place::Environment { self.environment } else { self.arguments }
+        match word.place {
+            Place::Before | Place::After => self.arguments,
+            Place::Environment => self.environment,
+            Place::Schedule => false,
+        }
     }
 
     /// The words of `base` that may not be varied, and those of `changed` that may.

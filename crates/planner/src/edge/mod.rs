@@ -105,13 +105,12 @@ fn start_program(
     settings: &Settings,
     tell: &mut dyn FnMut(News),
 ) -> Result<(Lab, Subject, Limits), PlannerError> {
-    let has_side_file = |input: std::path::PathBuf| unmaze_case::side_file::path_for(&input).is_file();
     let mut subject = Subject {
         program: config.program.clone().into(),
         arguments: config.arguments.clone(),
         is_confined: config.confine
             || config.varied.is_any()
-            || unmaze_store::stored_files(&config.out).any(has_side_file),
+            || unmaze_store::stored_files(&config.out).any(unmaze_case::side_file::changes_command),
         isolate: config.isolate,
         timeout: config.timeout,
         memory: config.memory,

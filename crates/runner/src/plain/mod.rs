@@ -166,7 +166,7 @@ impl Diagnose for PlainRunner {
         limits: &Limits,
         scrutiny: Scrutiny,
     ) -> Result<Diagnosis, RunnerError> {
-        if !self.invocation.is_plain() && !self.scratch.is_confined {
+        if self.invocation.changes_command() && !self.scratch.is_confined {
             self.target.confine();
             self.scratch = Scratch::new(true, &self.target.input_name())?;
         }

@@ -44,6 +44,15 @@ macro_rules! variadic {
     )*};
 }
 
+/// Calls a function of the thread library, which a program that takes turns has. Each argument is a word or less.
+macro_rules! threading {
+    ($name:literal $(, $argument:expr)*) => {{
+        let function = weak_symbol!($name);
+        // SAFETY: it is that function, given what it expects.
+        unsafe { core::mem::transmute::<*const (), unsafe extern "C" fn(...) -> i32>(function)($($argument),*) }
+    }};
+}
+
 mod allocation;
 mod characters;
 mod comparisons;
@@ -51,6 +60,7 @@ mod copies;
 mod descriptors;
 pub mod foreign;
 mod lines;
+mod locks;
 mod mappings;
 mod mathematics;
 mod numbers;
@@ -60,6 +70,7 @@ mod scanning;
 mod searches;
 mod sorting;
 mod streams;
+mod threads;
 mod variadic;
 
 use crate::{
@@ -104,6 +115,15 @@ pub fn prepare() {
     numbers::register();
     searches::register();
     sorting::register();
+    foreign::survey();
+}
+
+/// Adds those that only the scheduler needs.
+pub fn prepare_threads() {
+    foreign::offering(|| {
+        locks::register();
+        threads::register();
+    });
     foreign::survey();
 }
 

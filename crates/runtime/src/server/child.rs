@@ -3,7 +3,7 @@
 use super::{afl, body_of, crash, custom, dodge, input_of, is_marking, may_go_on, record};
 use crate::{
     harness::{self, TestOne},
-    kernel, modules, probe, sanitizers,
+    kernel, modules, probe, sanitizers, scheduler,
     shared::{atomic, shared},
     sys::{self, ProcessWide},
     trace::{self, input::FileIdentity},
@@ -41,7 +41,17 @@ pub fn enter_main(request: &Request, input_length: usize, file: FileIdentity) {
         Body::Probing => probe::begin_execution(request.probing),
         Body::Traced => trace::begin(input_length, Some(file)),
     }
-    modules::set_body(body, is_marking(request));
+    switch_body(request);
+}
+
+/// Threads take turns in the traced body, which has no labels if the fast one was asked for.
+fn switch_body(request: &Request) {
+    let body = body_of(request);
+    let takes_turns = scheduler::begin(request, body);
+    if takes_turns && body == Body::Fast {
+        trace::begin_without_labels();
+    }
+    modules::set_body(if takes_turns { Body::Traced } else { body }, is_marking(request));
 }
 
 /// Runs the entries from `first`, and then those of each later batch unless it `is_isolated`.
@@ -73,7 +83,7 @@ fn run_entries(test_one: TestOne, request: &Request, first: u32) -> bool {
     // A crash cannot be left behind on the stack of a program's own loop.
     let may_dodge = request.flags & RequestFlags::DODGE != 0 && afl::early_file().is_none();
     let test_one = if may_dodge { dodge::guard(test_one) } else { test_one };
-    modules::set_body(body, is_marking(request));
+    switch_body(request);
     for entry in first..request.inputs.min(MAX_BATCH_INPUTS as u32) {
         let input = input_of(entry);
         let prepare = |copy| match body {

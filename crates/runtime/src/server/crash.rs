@@ -137,6 +137,7 @@ fn record(signal: c_int, info: &libc::siginfo_t, context: &libc::ucontext_t) {
         signal: signal as u32,
         earlier_inputs: *EARLIER_INPUTS.get(),
         is_write: (is_from_kernel && signal == libc::SIGSEGV && register(libc::REG_ERR) & WRITE_BIT != 0).into(),
+        is_deadlock: (*crate::scheduler::IS_DEADLOCKED.get()).into(),
         fault_address: if is_from_kernel { c!(info.si_addr()) as u64 } else { 0 },
         stack_pointer: register(libc::REG_RSP),
         depth: 1,

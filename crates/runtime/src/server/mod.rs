@@ -67,7 +67,7 @@ pub fn serve(harness: Option<TestOne>) {
     c!(libc::atexit(modules::publish_private_counters));
     let mut server = Server { harness, input_file, supervisor: Supervisor::new(), resting: None };
 
-    let threads = sys::numbers_in(format_args!("/proc/self/stat"), &mut [0; 512]).nth(17).unwrap_or(1) as u32;
+    let threads = sys::thread_count().unwrap_or(1) as u32;
     let mut is_connected = send(&Greeting {
         version: unmaze_abi::VERSION,
         is_harness: harness.is_some().into(),
@@ -162,7 +162,9 @@ impl Server {
         if request.flags & RequestFlags::RECYCLE != 0 {
             self.retire_child();
         }
-        if body_of(request) == Body::Traced {
+        if request.flags & RequestFlags::SCHEDULE != 0 {
+            crate::scheduler::prepare();
+        } else if body_of(request) == Body::Traced {
             crate::trace::prepare();
         }
         modules::map_placed();

@@ -7,6 +7,7 @@ use super::{
     nodes::{self, mask},
     objects, shadow,
 };
+use crate::scheduler::accesses;
 use unmaze_abi::{
     control::PAGE_BYTES,
     op::BinaryOp,
@@ -19,7 +20,8 @@ located_hook!("__unmaze_load4" => load::<4>);
 located_hook!("__unmaze_load8" => load::<8>);
 extern "C" fn load<const BYTES: usize>(address: usize, address_label: Label, value: u64) -> Label {
     let own = label_of_cell::<BYTES>(address, value);
-    if address_label.is_concrete() { own } else { lookup::load(address, address_label, BYTES, own, value) }
+    let label = if address_label.is_concrete() { own } else { lookup::load(address, address_label, BYTES, own, value) };
+    if accesses::are_counted() { accesses::loaded(address, BYTES, value, label) } else { label }
 }
 
 /// As [`label_of_bytes`], and quick where they have no label or hold one whole value.
@@ -161,6 +163,9 @@ located_hook!("__unmaze_store2" => store::<2>);
 located_hook!("__unmaze_store4" => store::<4>);
 located_hook!("__unmaze_store8" => store::<8>);
 extern "C" fn store<const BYTES: usize>(address: usize, address_label: Label, value: u64, label: Label) {
+    if accesses::are_counted() {
+        accesses::storing(address, BYTES);
+    }
     if !address_label.is_concrete() {
         return lookup::store(address, address_label, Labelled::new(label, value, 8 * BYTES as u32));
     }

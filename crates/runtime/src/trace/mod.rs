@@ -57,6 +57,15 @@ pub fn prepare() {
 /// Starts the trace of an input of `length` bytes, which the program will read from `file`.
 pub fn begin(length: usize, file: Option<FileIdentity>) {
     *FEATURES.get() = shared().trace.header.features;
+    begin_parts(length, file);
+}
+
+/// Lets the traced body run, and leaves the last trace as it is.
+pub fn begin_without_labels() {
+    begin_parts(0, None);
+}
+
+fn begin_parts(length: usize, file: Option<FileIdentity>) {
     counting::begin();
     nodes::begin();
     events::begin();

@@ -1,9 +1,9 @@
 //! What each thread of a traced program has for itself.
 
 use super::objects::ObjectList;
-use crate::sys;
+use crate::{scheduler::Member, sys};
 use core::arch::{asm, global_asm};
-use unmaze_abi::hooks::Frame;
+use unmaze_abi::{hooks::Frame, turns::Step};
 
 const MAX_STACK_OBJECTS: usize = 1024;
 
@@ -14,6 +14,10 @@ pub struct Thread {
     /// The destination, source and length of the last copy that instrumented code announced.
     pub announced_copy: [usize; 3],
     pub stack_objects: ObjectList<MAX_STACK_OBJECTS>,
+    /// Who it is to the scheduler, unless it takes no turns or is inside that.
+    pub member: Option<Member>,
+    /// The store or update that it is in the midst of.
+    pub access: Step,
 }
 
 // Stable Rust has thread-locals only with its standard library. These take three words of each
@@ -42,6 +46,7 @@ fn create() -> &'static mut Thread {
     // Hooks and models run all through a traced thread. Each model has its real function checked.
     crate::sanitizers::check_library_calls(false);
     let thread = &mut sys::keeping_errno(|| sys::zeroed::<Thread>(1))[0];
+    thread.member = None;
     // SAFETY: it writes this thread's own word.
     unsafe { asm!("mov fs:[__unmaze.thread@TPOFF], {}", in(reg) &raw mut *thread, options(nostack, preserves_flags)) };
     thread

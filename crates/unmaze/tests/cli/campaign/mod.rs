@@ -19,6 +19,7 @@ mod resuming;
 mod scheduling;
 mod searching;
 mod steering;
+mod threads;
 mod varying;
 
 use crate::support::{Finished, Scratch, UNMAZE, program_source};
