@@ -57,6 +57,8 @@ pub struct Node {
     pub shape: ShapeId,
     pub amount: Amount,
     pub is_open: bool,
+    /// Whether it is text whose last byte is a zero only because of the bound.
+    pub is_cut_short: bool,
     /// Its variables, once it has been used.
     pub vars: Option<(Var, u32)>,
     pub choices: Vec<Choice>,
@@ -93,7 +95,16 @@ impl<'a> Executor<'a> {
         };
         self.state.memory.object_mut(object).size = 0;
         let nodes = Rc::make_mut(&mut self.state.nodes.all);
-        nodes.push(Node { object, origin, shape, amount, is_open, vars: None, choices: Vec::new() });
+        nodes.push(Node {
+            object,
+            origin,
+            shape,
+            amount,
+            is_open,
+            is_cut_short: false,
+            vars: None,
+            choices: Vec::new(),
+        });
         Ok(nodes.len() as u32 - 1)
     }
 
@@ -167,6 +178,16 @@ impl<'a> Executor<'a> {
         }
         let node = self.state.nodes.all.iter().position(|node| node.object == id);
         node.map_or(Ok(()), |node| self.fill_node(node as u32).map(drop))
+    }
+
+    /// Leaves out an access of the zero that the bound has put at the end of a text, which may really go on.
+    pub(crate) fn stay_in_text(&mut self, id: ObjectId, offset: Term, bytes: Term, size: Term) -> Flow {
+        if !self.state.nodes.all.iter().any(|node| node.is_cut_short && node.object == id) {
+            return Ok(());
+        }
+        let end = self.terms.binary(unmaze_term::BinaryOp::Add, offset, bytes);
+        let ends_elsewhere = self.terms.binary(unmaze_term::BinaryOp::Ne, end, size);
+        self.bound(ends_elsewhere, "a string may be longer than its bound")
     }
 
     /// An access outside a buffer whose length nothing gives is no bug, and is left out. Says whether it is such a one.

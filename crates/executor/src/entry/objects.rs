@@ -60,6 +60,7 @@ impl Executor<'_> {
         }
         if node.is_open && shape.form == Form::Text && known.is_none() {
             self.confine(Var(first.0 + room - 1), 0, 0);
+            Rc::make_mut(&mut self.state.nodes.all)[index as usize].is_cut_short = true;
         }
         if let Some((tail, Extent::Counted(slot))) =
             shape.tail.as_ref().map(|tail| (tail, tail.extent)).filter(|_| known.is_none())

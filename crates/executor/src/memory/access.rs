@@ -224,6 +224,7 @@ impl Executor<'_> {
                 terms.and(is_room, starts_in_time)
             }
         };
+        self.stay_in_text(id, offset, bytes, size)?;
         if self.stay_in_open_buffer(id, is_inside)? {
             return Ok((id, offset));
         }

@@ -113,7 +113,7 @@ structures! {
     Inputs { sources, objects, choices, buffer }
     Source { role, name, first, size }
     Nodes { all, steps }
-    InputNode { object, origin, shape, amount, is_open, vars, choices }
+    InputNode { object, origin, shape, amount, is_open, is_cut_short, vars, choices }
     Choice { at, targets, function }
     Passage { function, block, side }
     Output { stream, bytes }

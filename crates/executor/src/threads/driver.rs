@@ -86,9 +86,13 @@ impl Machine {
         self.ids().filter_map(precedence).min().map(|(.., thread)| thread)
     }
 
+    /// Whether an event is part of the round after which its thread was stopped.
+    pub(super) fn is_idle(&self, EventId { thread, index }: EventId) -> bool {
+        matches!(self.threads[thread.index()].status, Status::Spinning(since) if index >= since)
+    }
+
     /// Whether a spinning thread has yet to see a write, other than those of threads that spin themselves.
     fn is_behind(&self, graph: &Graph, thread: ThreadId, since: u32) -> bool {
-        let is_idle = |EventId { thread, index }| matches!(self.threads[thread.index()].status, Status::Spinning(since) if index >= since);
         let events = (since..).map_while(|index| graph.position(EventId { thread, index }));
         let mut reads = events.filter(|&at| matches!(graph.step(at).label, Label::Read { .. }));
         reads.any(|read| {
@@ -96,7 +100,7 @@ impl Machine {
             // Such as a try at a lock that another spinning thread held for a moment.
             let is_outdated = !matches!(graph.step(read).label, Label::Read { reading: Reading::Wait, .. })
                 && later.last().is_some_and(|&last| self.history[last].value != value);
-            is_outdated || later.iter().any(|&write| !is_idle(graph.id(write)))
+            is_outdated || later.iter().any(|&write| !self.is_idle(graph.id(write)))
         })
     }
 }
@@ -269,6 +273,11 @@ impl Executor<'_> {
 
     /// How an execution ends in which no thread can go on.
     fn judge(&mut self) -> End {
+        let Threads { machine, search } = self.state.all_threads();
+        if machine.could_tell_rounds_apart(&search.graph) {
+            let detail = "tries at a lock can tell how often another thread has polled under it";
+            self.cuts.push(crate::Cut::general(Reason::Unsupported, detail));
+        }
         let Threads { machine, search } = self.state.all_threads();
         let has_ended =
             |end| machine.threads.iter().any(|thread| matches!(thread.status, Status::Ended(own) if own == end));

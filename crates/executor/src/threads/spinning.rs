@@ -158,6 +158,29 @@ impl Machine {
         events.find(|&at| matches!(graph.step(at).label, Label::Read { .. }))
     }
 
+    /// Whether a try has failed at a lock that a polling thread held for a moment, and there is another that a further
+    /// round could have failed. Threads that only back off from each other do not count.
+    pub(super) fn could_tell_rounds_apart(&self, graph: &Graph) -> bool {
+        let spins = |thread: &super::Thread| matches!(thread.status, Status::Spinning(_));
+        if !self.threads.iter().any(spins) {
+            return false;
+        }
+        let tried = |at: Position| match graph.step(at).label {
+            Label::Read { location, reading: Reading::Update, .. } if location.address < super::GHOST => Some(location),
+            _ => None,
+        };
+        let has_failed = |at: Position| {
+            let next = graph.position(EventId { index: graph.id(at).index + 1, ..graph.id(at) });
+            !next.is_some_and(|next| matches!(graph.step(next).label, Label::Write { is_update: true, .. }))
+        };
+        let (idle, busy): (Vec<_>, Vec<_>) = (0..graph.len()).partition(|&at| self.is_idle(graph.id(at)));
+        let backs_off = |thread| idle.iter().any(|&at| graph.id(at).thread == thread && tried(at).is_some());
+        let is_polling = |&write: &Position| self.is_idle(graph.id(write)) && !backs_off(graph.id(write).thread);
+        let is_polled = |&at: &Position| tried(at).is_some_and(|lock| graph.writes(lock).iter().any(is_polling));
+        let tries: Vec<Position> = busy.into_iter().filter(is_polled).collect();
+        tries.len() > 1 && tries.iter().any(|&at| has_failed(at) && graph.source(at).as_ref().is_some_and(is_polling))
+    }
+
     /// Whether the current thread's last load, if it came after its first `since` events, has passed over a new value for good.
     pub(super) fn has_passed_over(&self, graph: &Graph, since: u32) -> bool {
         self.last_read(graph, since).is_some_and(|read| {

@@ -1,6 +1,6 @@
 //! Locks, conditions, semaphores and barriers, for threads that take turns. None of them blocks in the library.
 
-use super::threads::heed_cancelling;
+use super::{clocks::deadline, threads::heed_cancelling};
 use crate::{
     scheduler::{
         self, Member,
@@ -20,7 +20,7 @@ const ONCE_RUNS: u8 = 1;
 /// The byte of a C++ guard that is set while its variable is being made.
 const GUARD_PENDING_OFFSET: usize = 1;
 
-/// Waits for turns until `attempt` has a result, or if it `is_timed`, until its time runs out.
+/// Waits for turns until `attempt` has a result, or its time runs out.
 fn retry(member: Member, wait: Wait, attempt: impl Fn() -> Option<i32>) -> i32 {
     loop {
         if let Some(result) = attempt() {
@@ -52,7 +52,7 @@ impl Lock {
         if matches!(self, Self::Reading) { StepKind::AcquireShared } else { StepKind::Acquire }
     }
 
-    fn take(self, member: Member, lock: usize, is_timed: bool) -> i32 {
+    fn take(self, member: Member, lock: usize, limit: Option<usize>) -> i32 {
         let attempt = || {
             let error = match self {
                 Self::Mutex => threading!("pthread_mutex_timedlock", lock, &LONG_AGO),
@@ -62,12 +62,13 @@ impl Lock {
             };
             (error != ETIMEDOUT && error != EBUSY).then_some(error)
         };
-        let error = retry(member, Wait { awaited: Awaited::Lock, address: lock, is_timed }, attempt);
+        let error =
+            retry(member, Wait { awaited: Awaited::Lock, address: lock, deadline: limit.map(deadline) }, attempt);
         tried(member, self.step(), lock, error)
     }
 
-    fn acquire(self, lock: usize, is_timed: bool, real: impl FnOnce() -> i32) -> i32 {
-        Member::current().map_or_else(real, |member| self.take(member, lock, is_timed))
+    fn acquire(self, lock: usize, limit: Option<usize>, real: impl FnOnce() -> i32) -> i32 {
+        Member::current().map_or_else(real, |member| self.take(member, lock, limit))
     }
 
     fn attempt(self, lock: usize, real: impl FnOnce() -> i32) -> i32 {
@@ -86,7 +87,7 @@ fn give<R>(kind: StepKind, object: usize, most: usize, real: impl FnOnce() -> R)
     result
 }
 
-fn await_signal(condition: usize, mutex: usize, is_timed: bool, real: impl FnOnce() -> i32) -> i32 {
+fn await_signal(condition: usize, mutex: usize, limit: Option<usize>, real: impl FnOnce() -> i32) -> i32 {
     let Some(member) = Member::current() else { return real() };
     heed_cancelling();
     let error = threading!("pthread_mutex_unlock", mutex);
@@ -94,21 +95,22 @@ fn await_signal(condition: usize, mutex: usize, is_timed: bool, real: impl FnOnc
         return error;
     }
     scheduler::wake(mutex, MAX_THREADS);
-    member.stand_by(Wait { awaited: Awaited::Condition, address: condition, is_timed });
+    member.stand_by(Wait { awaited: Awaited::Condition, address: condition, deadline: limit.map(deadline) });
     member.note(Step { kind: StepKind::Release as u8, address: mutex as u64, ..Step::default() });
     let outcome = tried(member, StepKind::Wake, condition, if member.proceed() { 0 } else { ETIMEDOUT });
-    Lock::Mutex.take(member, mutex, false);
+    Lock::Mutex.take(member, mutex, None);
     heed_cancelling();
     outcome
 }
 
-fn await_post(semaphore: usize, is_timed: bool, real: impl FnOnce() -> i32) -> i32 {
+fn await_post(semaphore: usize, limit: Option<usize>, real: impl FnOnce() -> i32) -> i32 {
     let Some(member) = Member::current() else { return real() };
     let attempt = || {
         heed_cancelling();
         (sys::keeping_errno(|| threading!("sem_trywait", semaphore)) == 0).then_some(0)
     };
-    let error = retry(member, Wait { awaited: Awaited::Semaphore, address: semaphore, is_timed }, attempt);
+    let error =
+        retry(member, Wait { awaited: Awaited::Semaphore, address: semaphore, deadline: limit.map(deadline) }, attempt);
     if tried(member, StepKind::Wake, semaphore, error) == 0 {
         return 0;
     }
@@ -117,7 +119,7 @@ fn await_post(semaphore: usize, is_timed: bool, real: impl FnOnce() -> i32) -> i
 }
 
 fn await_all(member: Member, barrier: usize) -> i32 {
-    let wait = Wait { awaited: Awaited::Barrier, address: barrier, is_timed: false };
+    let wait = Wait { awaited: Awaited::Barrier, address: barrier, deadline: None };
     let arrived = 1 + member.with_rota(|rota| rota.waiters().filter(|(_, other, _)| *other == wait).count());
     let is_last = arrived as u64 >= memory::read(barrier + BARRIER_COUNT_OFFSET, size_of::<u32>()).value;
     if is_last {
@@ -133,20 +135,20 @@ fn await_all(member: Member, barrier: usize) -> i32 {
 /// Waits while another thread does what is to be done once.
 fn await_first_comer(object: usize, is_busy: impl Fn() -> bool) {
     if let Some(member) = Member::current() {
-        retry(member, Wait { awaited: Awaited::Lock, address: object, is_timed: false }, || (!is_busy()).then_some(0));
+        retry(member, Wait { awaited: Awaited::Lock, address: object, deadline: None }, || (!is_busy()).then_some(0));
     }
 }
 
 macro_rules! locks {
     ($($kind:ident: $plain:literal, $attempt:literal $(, $timed:literal, $clocked:literal)?;)*) => {$(
-        model!($plain, |call, real, lock: usize| -> i32 { Lock::$kind.acquire(lock, false, || real(lock)) });
+        model!($plain, |call, real, lock: usize| -> i32 { Lock::$kind.acquire(lock, None, || real(lock)) });
         model!($attempt, |call, real, lock: usize| -> i32 { Lock::$kind.attempt(lock, || real(lock)) });
         $(
             model!($timed, |call, real, lock: usize, limit: usize| -> i32 {
-                Lock::$kind.acquire(lock, true, || real(lock, limit))
+                Lock::$kind.acquire(lock, Some(limit), || real(lock, limit))
             });
             model!($clocked, |call, real, lock: usize, clock: i32, limit: usize| -> i32 {
-                Lock::$kind.acquire(lock, true, || real(lock, clock, limit))
+                Lock::$kind.acquire(lock, Some(limit), || real(lock, clock, limit))
             });
         )?
     )*};
@@ -184,13 +186,13 @@ pub fn register() {
 
 fn register_waits() {
     model!("pthread_cond_wait" | "cnd_wait", |call, real, condition: usize, mutex: usize| -> i32 {
-        await_signal(condition, mutex, false, || real(condition, mutex))
+        await_signal(condition, mutex, None, || real(condition, mutex))
     });
     model!("pthread_cond_timedwait", |call, real, condition: usize, mutex: usize, limit: usize| -> i32 {
-        await_signal(condition, mutex, true, || real(condition, mutex, limit))
+        await_signal(condition, mutex, Some(limit), || real(condition, mutex, limit))
     });
     model!("pthread_cond_clockwait", |call, real, condition: usize, mutex: usize, clock: i32, limit: usize| -> i32 {
-        await_signal(condition, mutex, true, || real(condition, mutex, clock, limit))
+        await_signal(condition, mutex, Some(limit), || real(condition, mutex, clock, limit))
     });
     model!("pthread_cond_signal" | "cnd_signal", |call, real, condition: usize| -> i32 {
         give(StepKind::Notify, condition, 1, || real(condition))
@@ -198,9 +200,9 @@ fn register_waits() {
     model!("pthread_cond_broadcast" | "cnd_broadcast" | "sem_post", |call, real, object: usize| -> i32 {
         give(StepKind::Notify, object, MAX_THREADS, || real(object))
     });
-    model!("sem_wait", |call, real, semaphore: usize| -> i32 { await_post(semaphore, false, || real(semaphore)) });
+    model!("sem_wait", |call, real, semaphore: usize| -> i32 { await_post(semaphore, None, || real(semaphore)) });
     model!("sem_timedwait", |call, real, semaphore: usize, limit: usize| -> i32 {
-        await_post(semaphore, true, || real(semaphore, limit))
+        await_post(semaphore, Some(limit), || real(semaphore, limit))
     });
     model!("sem_trywait", |call, real, semaphore: usize| -> i32 {
         match Member::current() {

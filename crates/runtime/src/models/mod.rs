@@ -55,6 +55,7 @@ macro_rules! threading {
 
 mod allocation;
 mod characters;
+mod clocks;
 mod comparisons;
 mod copies;
 mod descriptors;
@@ -121,6 +122,7 @@ pub fn prepare() {
 /// Adds those that only the scheduler needs.
 pub fn prepare_threads() {
     foreign::offering(|| {
+        clocks::register();
         locks::register();
         threads::register();
     });

@@ -1,4 +1,4 @@
-//! The lives of threads that take turns, and their sleeps.
+//! The lives of threads that take turns.
 
 use crate::{
     scheduler::{
@@ -29,27 +29,24 @@ static LIVES: ProcessWide<[Life; MAX_THREADS]> =
     ProcessWide::new([Life { handle: 0, start: 0, argument: (0, Label::CONCRETE) }; MAX_THREADS]);
 static END_KEY: ProcessWide<Option<u32>> = ProcessWide::new(None);
 
-/// Has `end` called when this thread ends, however it does.
-fn watch_for_end(round: usize) {
+/// Has `end` called when this thread ends, however it does. The key's value is its number, and the round.
+fn watch_for_end(number: usize, round: usize) {
     /// It puts itself off, so as to come after the destructors of the program's own keys.
-    extern "C" fn end(round: usize) {
-        if round < LAST_ROUND {
-            watch_for_end(round + 1);
-        } else if let Some(member) = Member::current() {
-            member.leave();
-        }
+    extern "C" fn end(value: usize) {
+        let (round, number) = (value / MAX_THREADS, value % MAX_THREADS);
+        if round < LAST_ROUND { watch_for_end(number, round + 1) } else { Member(number).leave() }
     }
     let key = *END_KEY.get().get_or_insert_with(|| {
         let mut key = 0;
         threading!("pthread_key_create", &raw mut key, end as *const ());
         key
     });
-    threading!("pthread_setspecific", key, round);
+    threading!("pthread_setspecific", key, round * MAX_THREADS + number);
 }
 
 extern "C" fn live(number: usize) -> usize {
+    watch_for_end(number, 1);
     Member(number).enter();
-    watch_for_end(1);
     let Life { start, argument: (argument, label), .. } = LIVES.get()[number];
     let frame = &mut thread::current().frame;
     (frame.callee, frame.labels[0]) = (Signature::new(&[64], &[64]).identity(start as u64), label);
@@ -59,12 +56,19 @@ extern "C" fn live(number: usize) -> usize {
 
 /// `create` makes a thread with a start and an argument, and writes its handle to `handle`.
 fn create(handle: usize, start: usize, argument: (usize, Label), create: impl Fn(usize, usize) -> i32) -> i32 {
+    let create = |start, argument| {
+        let error = create(start, argument);
+        // The library gives the handle of a thread that is gone to a later one.
+        let stale = (error == 0).then(|| number_of(written(handle))).flatten();
+        stale.into_iter().for_each(|number| LIVES.get()[number].handle = 0);
+        error
+    };
     let Some((member, recruit)) = Member::current().and_then(|member| Some((member, member.recruit()?))) else {
         return create(start, argument.0);
     };
     if END_KEY.get().is_none() {
         LIVES.get()[member.0].handle = c!(libc::pthread_self()) as usize;
-        watch_for_end(1);
+        watch_for_end(member.0, 1);
     }
     LIVES.get()[recruit.0] = Life { handle: 0, start, argument };
     let error = member.excused(|| create(live as *const () as usize, recruit.0));
@@ -72,13 +76,16 @@ fn create(handle: usize, start: usize, argument: (usize, Label), create: impl Fn
         member.dismiss(recruit);
         return error;
     }
-    // SAFETY: the library has just written it.
-    LIVES.get()[recruit.0].handle = unsafe { *(handle as *const usize) };
+    LIVES.get()[recruit.0].handle = written(handle);
     member.step(StepKind::Create, recruit.0);
     0
 }
 
-/// The library gives the handle of a thread that is gone to a later one.
+fn written(handle: usize) -> usize {
+    // SAFETY: the library has just written it.
+    unsafe { *(handle as *const usize) }
+}
+
 fn number_of(handle: usize) -> Option<usize> {
     LIVES.get().iter().rposition(|life| life.handle == handle && handle != 0)
 }
@@ -87,9 +94,9 @@ fn join(handle: usize, real: impl FnOnce() -> i32) -> i32 {
     let Some((member, number)) = Member::current().zip(number_of(handle)).filter(|(it, other)| it.0 != *other) else {
         return real();
     };
-    while member.with_rota(|rota| rota.states[number] != State::Ended) {
+    while number_of(handle).is_some() && member.with_rota(|rota| rota.states[number] != State::Ended) {
         heed_cancelling();
-        member.stand_by(Wait { awaited: Awaited::Thread, address: number, is_timed: false });
+        member.stand_by(Wait { awaited: Awaited::Thread, address: number, deadline: None });
         member.proceed();
     }
     heed_cancelling();
@@ -101,14 +108,6 @@ fn join(handle: usize, real: impl FnOnce() -> i32) -> i32 {
 /// It does not return if this thread has been cancelled.
 pub fn heed_cancelling() {
     threading!("pthread_testcancel");
-}
-
-/// Gives way in place of sleeping.
-fn pause<R: Default>(real: impl FnOnce() -> R) -> R {
-    let Some(member) = Member::current() else { return real() };
-    member.step(StepKind::Pause, 0);
-    heed_cancelling();
-    R::default()
 }
 
 pub fn register() {
@@ -133,10 +132,5 @@ pub fn register() {
             member.step(StepKind::Pause, 0);
             0
         })
-    });
-    model!("sleep" | "usleep", |call, real, time: u32| -> u32 { pause(|| real(time)) });
-    model!("nanosleep" | "thrd_sleep", |call, real, time: usize, left: usize| -> i32 { pause(|| real(time, left)) });
-    model!("clock_nanosleep", |call, real, clock: i32, flags: i32, time: usize, left: usize| -> i32 {
-        pause(|| real(clock, flags, time, left))
     });
 }

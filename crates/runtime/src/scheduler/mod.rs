@@ -36,7 +36,10 @@ struct Scheduler {
     ids: [i32; MAX_THREADS],
     /// Whether the holder is in a call that waits only for the system.
     is_excused: bool,
-    has_forked: bool,
+    /// Whether another process, or a thread that the server left behind, may be what a thread waits for.
+    has_outsiders: bool,
+    /// The steps at which all that wait for a lock have last tried again.
+    retried_at: Option<u64>,
     is_recording: bool,
 }
 
@@ -46,7 +49,8 @@ static SCHEDULER: ProcessWide<Scheduler> = ProcessWide::new(Scheduler {
     progress: 0,
     ids: [0; MAX_THREADS],
     is_excused: false,
-    has_forked: false,
+    has_outsiders: false,
+    retried_at: None,
     is_recording: false,
 });
 static IS_LOCKED: AtomicBool = AtomicBool::new(false);
@@ -64,16 +68,14 @@ pub fn prepare() {
     crate::trace::prepare();
     if !core::mem::replace(IS_DONE.get(), true) {
         crate::models::prepare_threads();
+        SCHEDULER.get().has_outsiders = crate::server::has_lost_threads();
     }
 }
 
 /// In a child: starts on the schedule of its entry, if that has one and `body` can follow it. Returns whether it did.
 pub fn begin(request: &Request, body: Body) -> bool {
     extern "C" fn in_parent() {
-        SCHEDULER.get().has_forked = true;
-    }
-    extern "C" fn in_child() {
-        (*IS_ON.get(), *COUNTS_STEPS.get()) = (false, false);
+        SCHEDULER.get().has_outsiders = true;
     }
     let is_wanted = request.flags & RequestFlags::SCHEDULE != 0 && body != Body::Probing && request.mutant_bytes == 0;
     let Some(schedule) = is_wanted.then(invocation::schedule).flatten().filter(|_| process::has_thread_library())
@@ -85,9 +87,19 @@ pub fn begin(request: &Request, body: Body) -> bool {
     (scheduler.holder, scheduler.ids[0]) = (scheduler.rota.add(), c!(kernel::gettid()));
     scheduler.is_recording = request.flags & RequestFlags::RECORD != 0;
     thread::current().member = Some(Member(0));
-    c!(libc::pthread_atfork(None, Some(in_parent), Some(in_child)));
+    c!(libc::pthread_atfork(None, Some(in_parent), Some(stop)));
     *IS_ON.get() = true;
     true
+}
+
+/// For a process that has been forked or is ending: the calling thread runs on, and takes no more turns.
+pub extern "C" fn stop() {
+    (*IS_ON.get(), *COUNTS_STEPS.get()) = (false, false);
+}
+
+/// The nanoseconds by which the program's clocks are ahead.
+pub fn time() -> u64 {
+    SCHEDULER.get().rota.time
 }
 
 /// A signal's handler that interrupts this finds its thread no member.
@@ -105,7 +117,7 @@ fn locked<R>(action: impl FnOnce(&mut Scheduler) -> R) -> R {
 /// Ends up to `most` of the waits for the object at `address`. Any thread may call it.
 pub fn wake(address: usize, most: usize) {
     if *IS_ON.get() {
-        locked(|it| it.rota.wake(most, |_, wait| wait.address == address && wait.awaited != Awaited::Thread));
+        locked(|it| it.rota.wake(most, |_, wait| wait.address == address && wait.awaited < Awaited::Thread));
     }
 }
 
@@ -120,7 +132,7 @@ impl Scheduler {
 
     /// Gives the turn to the thread that comes after `last`.
     fn hand_on(&mut self, last: usize) {
-        let heir = self.rota.choose(last).or_else(|| self.deadlocked());
+        let heir = self.rota.choose(last).or_else(|| self.retry(last)).or_else(|| self.deadlocked());
         self.progress += u64::from(heir.is_some());
         if let Some(heir) = heir.filter(|&heir| Some(heir) != self.holder) {
             self.record(Step { kind: StepKind::Resume as u8, thread: heir as u16, ..Step::default() });
@@ -130,12 +142,21 @@ impl Scheduler {
         self.holder = heir;
     }
 
+    /// A release may have gone unseen, as when an exception leaves `pthread_once`.
+    fn retry(&mut self, last: usize) -> Option<usize> {
+        if self.retried_at.replace(self.rota.steps) == Some(self.rota.steps) {
+            return None;
+        }
+        self.rota.wake(MAX_THREADS, |_, wait| wait.awaited <= Awaited::Semaphore);
+        self.rota.choose(last)
+    }
+
     /// With no thread to choose: the one that is to report it, if nothing outside the rota can end a wait either.
     fn deadlocked(&self) -> Option<usize> {
         let states = &self.rota.states[..self.rota.threads];
         // The kernel counts the first thread until the process ends.
         let known = self.rota.waiters().count() + usize::from(states[0] == State::Ended);
-        let is_hopeless = !self.has_forked && !states.contains(&State::Away) && process::threads() <= known;
+        let is_hopeless = !self.has_outsiders && !states.contains(&State::Away) && process::threads() <= known;
         let (reporter, ..) = self.rota.waiters().min_by_key(|(_, wait, _)| wait.awaited).filter(|_| is_hopeless)?;
         *IS_DEADLOCKED.get() = true;
         Some(reporter)
@@ -145,8 +166,9 @@ impl Scheduler {
     fn intervene(&mut self, looks: u32) {
         match self.holder {
             None => {
-                // Another process may have released them.
-                self.rota.wake(MAX_THREADS, |_, wait| wait.awaited <= Awaited::Semaphore);
+                let last_kind = if self.has_outsiders { Awaited::Condition } else { Awaited::Semaphore };
+                self.rota.wake(MAX_THREADS, |_, wait| wait.awaited <= last_kind);
+                self.rota.time = self.rota.time.saturating_add(LOOK_NANOS as u64);
                 self.hand_on(0);
             }
             Some(holder) if !self.is_excused && self.rota.states[holder] == State::Ready => {
@@ -167,6 +189,7 @@ impl Scheduler {
                 Awaited::Condition => "on a condition",
                 Awaited::Barrier => "at a barrier",
                 Awaited::Thread => "for another to end",
+                Awaited::Time => "for a while",
             };
             sys::report(format_args!("unmaze: deadlock: thread {thread} waits {what}"));
         }
@@ -212,7 +235,12 @@ impl Member {
         locked(|it| it.rota.states[recruit.0] = State::Ended);
     }
 
+    /// It may have been cancelled in the midst of waiting for its turn.
     pub fn leave(self) {
+        thread::current().member = Some(self);
+        if Self::current().is_none() {
+            return;
+        }
         self.note(Step { kind: StepKind::End as u8, ..Step::default() });
         thread::current().member = None;
         locked(|it| {

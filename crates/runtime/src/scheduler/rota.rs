@@ -5,6 +5,11 @@ use unmaze_abi::turns::{MAX_THREADS, StepKind, Turn};
 /// Past the list, a thread gives way after this many steps, or this many loads in a row: it may be spinning.
 const LONGEST_TURN: u32 = 1024;
 const MOST_LOADS: u32 = 64;
+/// The time that a step takes. A thread that gives way is likely to be waiting, and takes longer.
+const STEP_NANOS: u64 = 100;
+const GIVING_WAY_NANOS: u64 = 100_000;
+/// A listed turn ends a wait whose limit is no further off than this, as a busy machine might.
+const LONGEST_DELAY_NANOS: u64 = 100_000_000;
 
 /// In the order in which they tell most of a deadlock.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,6 +19,7 @@ pub enum Awaited {
     Condition,
     Barrier,
     Thread,
+    Time,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -21,7 +27,8 @@ pub struct Wait {
     pub awaited: Awaited,
     /// For a thread, its number.
     pub address: usize,
-    pub is_timed: bool,
+    /// In the rota's time.
+    pub deadline: Option<u64>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -39,6 +46,8 @@ pub struct Rota {
     pub threads: usize,
     /// The steps of all threads.
     pub steps: u64,
+    /// Nanoseconds, which pass with steps, and at once when every thread waits.
+    pub time: u64,
     schedule: &'static [u8],
     /// The steps that the turn still has, and whether it is a listed one.
     left: u32,
@@ -52,6 +61,7 @@ impl Rota {
             states: [State::Ended; MAX_THREADS],
             threads: 0,
             steps: 0,
+            time: 0,
             schedule,
             left: 0,
             is_listed: false,
@@ -59,17 +69,18 @@ impl Rota {
         }
     }
 
-    /// Gives a new thread its number, if there is one left.
+    /// Gives a new thread the next number, or when those have run out, that of one that has ended.
     pub fn add(&mut self) -> Option<usize> {
-        *self.states.get_mut(self.threads)? = State::Ready;
-        self.threads += 1;
-        Some(self.threads - 1)
+        let is_free = |&thread: &usize| self.states[thread] == State::Ended;
+        let number = (self.threads..MAX_THREADS).chain(1..MAX_THREADS).find(is_free)?;
+        (self.states[number], self.threads) = (State::Ready, self.threads.max(number + 1));
+        Some(number)
     }
 
     /// Counts a step of the thread whose turn it is.
     pub fn count(&mut self, kind: StepKind) {
         let is_turn_listed = self.is_listed || self.steps == 0;
-        self.steps += 1;
+        (self.steps, self.time) = (self.steps + 1, self.time.saturating_add(STEP_NANOS));
         self.left = self.left.saturating_sub(1);
         self.loads = if kind == StepKind::Load { self.loads + 1 } else { 0 };
         if is_turn_listed && self.left == 0 && self.schedule.is_empty() {
@@ -85,25 +96,50 @@ impl Rota {
 
     /// The thread that runs after `last`, which may be the same. One that waits is chosen only so that its time runs out.
     pub fn choose(&mut self, last: usize) -> Option<usize> {
-        let is_timed = |state| matches!(state, State::Waiting(wait, _) if wait.is_timed);
-        if self.left > 0 && self.states[last] == State::Ready {
-            return Some(last);
+        if self.states[last] == State::Ready {
+            if self.left > 0 {
+                return Some(last);
+            }
+            self.time = self.time.saturating_add(if self.is_listed { 0 } else { GIVING_WAY_NANOS });
         }
+        let heir = self.next_listed().or_else(|| self.next_in_circle(last))?;
+        self.time = self.deadline_of(heir).map_or(self.time, |deadline| deadline.max(self.time));
+        Some(heir)
+    }
+
+    fn deadline_of(&self, thread: usize) -> Option<u64> {
+        if let State::Waiting(wait, _) = self.states[thread] { wait.deadline } else { None }
+    }
+
+    fn next_listed(&mut self) -> Option<usize> {
         while let Some(turn) = (self.steps > 0).then(|| Turn::take(&mut self.schedule)).flatten() {
-            let state = self.states.get(turn.thread as usize).copied().unwrap_or(State::Ended);
-            if turn.steps > 0 && (state == State::Ready || is_timed(state)) {
+            let may_run = match self.states.get(turn.thread as usize) {
+                Some(State::Waiting(Wait { awaited, deadline: Some(deadline), .. }, _)) => {
+                    let is_near = deadline.saturating_sub(self.time) <= LONGEST_DELAY_NANOS;
+                    is_near || *awaited == Awaited::Time || !self.states.contains(&State::Ready)
+                }
+                state => state == Some(&State::Ready),
+            };
+            if may_run && turn.steps > 0 {
                 self.begin_turn(Some(turn));
                 return Some(turn.thread as usize);
             }
         }
+        None
+    }
+
+    fn next_in_circle(&mut self, last: usize) -> Option<usize> {
         if self.steps > 0 {
             self.begin_turn(None);
         }
-        let circle = || (1..=self.threads).map(|distance| (last + distance) % self.threads);
-        // Time passes while a thread polls, too.
-        let is_next = |&thread: &usize| thread != last && self.states[thread] == State::Ready;
-        let may_run = |&thread: &usize| self.states[thread] == State::Ready || is_timed(self.states[thread]);
-        circle().find(is_next).or_else(|| circle().find(may_run))
+        let is_due = |thread| self.deadline_of(thread).is_some_and(|deadline| deadline <= self.time);
+        let mut circle = (1..=self.threads).map(|distance| (last + distance) % self.threads);
+        circle.find(|&thread| self.states[thread] == State::Ready || is_due(thread)).or_else(|| {
+            // One that is away works in real time, so no more than that may pass.
+            let may_skip = !self.states.contains(&State::Away);
+            let deadlines = self.waiters().filter_map(|(thread, wait, _)| Some((wait.deadline?, thread)));
+            deadlines.min().filter(|_| may_skip).map(|(_, thread)| thread)
+        })
     }
 
     /// Those that wait, with what for and since when.

@@ -2,7 +2,7 @@
 
 use super::dodge;
 use crate::{
-    kernel, modules, sanitizers,
+    kernel, modules, sanitizers, scheduler,
     shared::{atomic, shared},
     sys::{self, ProcessWide},
 };
@@ -68,6 +68,8 @@ fn handle(signal: c_int) {
 }
 
 extern "C" fn on_fatal_signal(signal: c_int, info: &libc::siginfo_t, context: &mut libc::ucontext_t) {
+    // The unwinder calls thread functions.
+    scheduler::stop();
     sanitizers::unchecked(|| {
         if dodge::is_possible() {
             if !dodge::is_repeat(signal, context) {
@@ -89,6 +91,7 @@ extern "C" fn on_sample_signal(signal: c_int, info: &libc::siginfo_t, context: &
     if shared().progress.is_sampling == 0 {
         return;
     }
+    scheduler::stop();
     sanitizers::unchecked(|| {
         if shared().progress.crashes == 0 {
             modules::publish_private_counters();
@@ -137,7 +140,7 @@ fn record(signal: c_int, info: &libc::siginfo_t, context: &libc::ucontext_t) {
         signal: signal as u32,
         earlier_inputs: *EARLIER_INPUTS.get(),
         is_write: (is_from_kernel && signal == libc::SIGSEGV && register(libc::REG_ERR) & WRITE_BIT != 0).into(),
-        is_deadlock: (*crate::scheduler::IS_DEADLOCKED.get()).into(),
+        is_deadlock: (*scheduler::IS_DEADLOCKED.get()).into(),
         fault_address: if is_from_kernel { c!(info.si_addr()) as u64 } else { 0 },
         stack_pointer: register(libc::REG_RSP),
         depth: 1,

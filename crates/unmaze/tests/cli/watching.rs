@@ -65,8 +65,9 @@ fn the_counts_add_up_over_workers_and_resumes() {
 fn every_switch_has_counters_while_it_is_on() {
     let scratch = built("campaign/parts.c");
     let listed = scratch.unmaze(&["fuzz", "--techniques", "--json"]).json();
-    // Those are only on under flags of their own, or with several workers. Power schedules exclude each other.
-    let apart = ["vary", "reach", "stealing", "splitting", "claims", "call-regions"];
+    // Those are only on under flags of their own, or with several workers. Power schedules exclude each other,
+    // and `schedules` excludes several.
+    let apart = ["schedules", "orders", "vary", "reach", "stealing", "splitting", "claims", "call-regions"];
     let names: Vec<_> = listed
         .as_object()
         .unwrap()

@@ -63,8 +63,12 @@ fn correct_waits_of_every_kind_end_under_every_schedule() {
     assert_eq!(status["findings"], Value::Array(vec![]));
     assert!(status["events"]["runs_with_threads"].as_u64().unwrap() > 500, "{status}");
 
-    let subject = subject.with("CASE", "unknown_wait");
-    assert_eq!(fuzz_anew(&subject, "--runs 40").expect_status(0).json()["findings"], Value::Array(vec![]));
+    let mut subject = subject;
+    for (case, runs) in [("limits", 300), ("many_threads", 10), ("unknown_wait", 40)] {
+        subject = subject.with("CASE", case);
+        let status = fuzz_anew(&subject, &format!("--runs {runs} --without mutate,concolic")).expect_status(0).json();
+        assert!(status["findings"] == Value::Array(vec![]) && status["corpus"].as_u64() > Some(0), "{case}: {status}");
+    }
 }
 
 #[test]

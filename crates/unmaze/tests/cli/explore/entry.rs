@@ -57,6 +57,17 @@ fn the_corrected_twins_have_no_finding() {
 }
 
 #[test]
+fn a_string_that_is_read_up_to_its_bound_is_not_safe() {
+    let scratch = Scratch::default();
+    scratch.write(
+        "copy.c",
+        "#include <string.h>\nvoid copy(char *text) { char kept[100]; if (text) strcpy(kept, text); }",
+    );
+    let answer = explore(&scratch, &["--time", "5m", "--entry", "copy", "copy.c"]);
+    assert!(answer["verdict"] == "unknown" && answer["incomplete"].to_string().contains("a string may be"), "{answer}");
+}
+
+#[test]
 fn rules_state_preconditions_and_lengths() {
     let scratch = Scratch::default();
     let run = |rules: &str, out| {

@@ -89,6 +89,37 @@ static void every_kind_of_wait(void) {
   pthread_create(&idler, NULL, call, await_cancelling), pthread_cancel(idler), pthread_join(idler, NULL);
 }
 
+static void count_up(void) {
+  for (int round = 0; round < 300; round++) saw[0] += flags[1];
+  sem_post(&semaphore);
+}
+
+static void poll_flag(void) {
+  while (!flags[0]) continue;
+}
+
+static void wait_with_limits(void) {
+  struct timespec before, after;
+  clock_gettime(CLOCK_REALTIME, &before);
+  assert(!sem_timedwait(&semaphore, &(struct timespec){before.tv_sec + 3600}));
+  assert(sem_timedwait(&semaphore, &before));
+  flags[0] = 1;
+  sleep(5), clock_gettime(CLOCK_REALTIME, &after);
+  assert(after.tv_sec >= before.tv_sec + 5);
+}
+
+static void limits(void) {
+  sem_init(&semaphore, 0, 0);
+  TOGETHER(wait_with_limits, count_up, poll_flag, poll_flag);
+}
+
+static void meet(void) { pthread_barrier_wait(&barrier); }
+
+static void many_threads(void) {
+  pthread_barrier_init(&barrier, NULL, 3);
+  for (int round = 0; round < 100; round++) TOGETHER(meet, meet, meet);
+}
+
 static void read_pipe(void) { assert(read(ends[0], &words[1], 1) == 1), total++; }
 static void write_pipe(void) { total++, assert(write(ends[1], "x", 1) == 1); }
 
@@ -109,6 +140,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   CHOOSE(store_then_load);
   CHOOSE(long_history);
   CHOOSE(every_kind_of_wait);
+  CHOOSE(limits);
+  CHOOSE(many_threads);
   CHOOSE(unknown_wait);
   return 0;
 }

@@ -71,6 +71,20 @@ static void receive(void) {
 }
 
 int main(void) { TOGETHER(receive, announce); }
+#elif WATCHED
+static void poll_data(void) {
+  for (int seen = 0; !seen;) LOCKED(seen = data);
+}
+
+static int is_busy(void) { return pthread_mutex_trylock(&mutex) || pthread_mutex_unlock(&mutex); }
+
+// It takes two rounds of polling to fail this.
+static void watch(void) {
+  assert(!(is_busy() && !is_busy() && is_busy()));
+  announce();
+}
+
+int main(void) { TOGETHER(poll_data, watch); }
 #elif ONE_SIGNAL
 static void receive(void) { LOCKED(while (!data) pthread_cond_wait(&changed, &mutex)); }
 

@@ -59,6 +59,12 @@ fn waiting_is_no_progress() {
 }
 
 #[test]
+fn polling_that_another_thread_can_count_is_not_safe() {
+    let answer = explore_case(&Scratch::default(), "waiting.c", "WATCHED", &[]);
+    assert!(answer["verdict"] == "unknown" && answer["incomplete"].to_string().contains("polled"), "{answer}");
+}
+
+#[test]
 fn waiting_for_ever_is_a_deadlock() {
     let cases =
         [("NEVER_SET", "deadlock", NATIVE), ("ONE_SIGNAL", "deadlock", NATIVE), ("NO_LOOP", "assertion", NATIVE)];
