@@ -40,6 +40,15 @@ fn follows_unary(op: UnaryOp, width: u32, a: Label, value: u64) -> bool {
 
 located_hook!("__unmaze_unary" => unary);
 pub extern "C" fn unary(shape: Shape, a: Label, value: u64) -> Label {
+    match UnaryOp::from_code(shape.op()) {
+        Some(op @ (UnaryOp::ZeroExtend | UnaryOp::SignExtend)) => nodes::unary(op, shape.width().into(), a, value),
+        _ => rarer_unary(shape, a, value),
+    }
+}
+
+/// Apart, so that the common ones need no frame.
+#[inline(never)]
+extern "C" fn rarer_unary(shape: Shape, a: Label, value: u64) -> Label {
     let width = shape.width().into();
     match UnaryOp::from_code(shape.op()) {
         Some(op) if !a.is_concrete() && follows_unary(op, width, a, value) => nodes::unary(op, width, a, value),
@@ -47,11 +56,26 @@ pub extern "C" fn unary(shape: Shape, a: Label, value: u64) -> Label {
     }
 }
 
-located_hook!("__unmaze_binary" => binary);
-extern "C" fn binary(shape: Shape, a: Label, b: Label, left: u64, right: u64, value: u64) -> Label {
+type Binary = extern "C" fn(Shape, Label, Label, u64, u64, u64) -> Label;
+
+/// A copy of the hook for each operation, which has no tests but its own.
+static BINARIES: [Binary; 32] = {
+    macro_rules! copies {
+        ($($code:literal)*) => { [$(binary::<$code>),*] };
+    }
+    assert!(BinaryOp::ALL.len() <= 32);
+    copies!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31)
+};
+
+located_hook!("__unmaze_binary" => any_binary);
+extern "C" fn any_binary(shape: Shape, a: Label, b: Label, left: u64, right: u64, value: u64) -> Label {
+    BINARIES[usize::from(shape.op()) % BINARIES.len()](shape, a, b, left, right, value)
+}
+
+extern "C" fn binary<const OP: u8>(shape: Shape, a: Label, b: Label, left: u64, right: u64, value: u64) -> Label {
     use BinaryOp::*;
     let width = u32::from(shape.width());
-    let Some(op) = BinaryOp::from_code(shape.op()).filter(|_| a.0 | b.0 != 0) else { return Label::CONCRETE };
+    let Some(op) = BinaryOp::from_code(OP).filter(|_| a.0 | b.0 != 0) else { return Label::CONCRETE };
     // A concrete operand often makes the operation idle, or its result concrete.
     let (only, other, constant) =
         if b.is_concrete() { (a, left, Some(right)) } else { (b, right, a.is_concrete().then_some(left)) };

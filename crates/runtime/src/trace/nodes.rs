@@ -47,25 +47,31 @@ pub fn prefetch(label: Label) {
 /// Appends a node. Past the limit, the value is concrete.
 #[inline(always)]
 pub fn make(kind: NodeKind, op: u8, width: u32, a: Label, rest: u64, value: u64) -> Label {
+    make_noting(&mut Label(0), Node { kind: kind as u8, op, width: width as u16, a, rest, value })
+}
+
+/// The label is also left in `copy`, so that its caller has nothing more to do, and needs no frame.
+#[inline(always)]
+fn make_noting(copy: &mut Label, node: Node) -> Label {
     let trace = &mut shared().trace;
     let index = counting::next(&mut trace.header.nodes);
     if index >= *NODE_LIMIT.get() {
         return overflow();
     }
     prefetch(Label(index + PREFETCH_DISTANCE));
-    trace.nodes[index as usize % MAX_NODES] = Node { kind: kind as u8, op, width: width as u16, a, rest, value };
+    (trace.nodes[index as usize % MAX_NODES], *copy) = (node, Label(index));
     if index.is_multiple_of(pages::STRIDE) { grow(index) } else { Label(index) }
 }
 
 #[cold]
-fn overflow() -> Label {
+extern "C" fn overflow() -> Label {
     let header = &mut shared().trace.header;
     (header.nodes, header.truncated) = (*NODE_LIMIT.get(), 1);
     Label::CONCRETE
 }
 
 #[cold]
-fn grow(index: u32) -> Label {
+extern "C" fn grow(index: u32) -> Label {
     let trace = &mut shared().trace;
     pages::grow(&mut trace.nodes, index, &mut trace.header.huge_node_bytes);
     Label(index)
@@ -81,9 +87,7 @@ fn intern(kind: NodeKind, op: u8, width: u32, a: Label, rest: u64, value: u64) -
     if known > a && *get(known) == (Node { kind: kind as u8, op, width: width as u16, a, rest, value }) {
         return known;
     }
-    let label = make(kind, op, width, a, rest, value);
-    *slot = label;
-    label
+    make_noting(slot, Node { kind: kind as u8, op, width: width as u16, a, rest, value })
 }
 
 /// Reserves bytes of the arena, from a multiple of eight, and gives their offset with them.
