@@ -5,7 +5,7 @@
 
 use crate::trace::Label;
 
-/// The threads of one execution that take turns. Later ones run beside them.
+/// The threads that take turns at one time. Any more run beside them.
 pub const MAX_THREADS: usize = 128;
 pub const MAX_STEPS: usize = 1 << 18;
 pub const MAX_WATCHED: usize = 256;
@@ -81,6 +81,12 @@ pub struct Step {
     /// What the memory held before an access, and after it.
     pub before: u64,
     pub after: u64,
+}
+
+impl Step {
+    pub fn new(kind: StepKind, address: usize) -> Self {
+        Self { kind: kind as u8, address: address as u64, ..Self::default() }
+    }
 }
 
 #[repr(C)]

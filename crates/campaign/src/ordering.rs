@@ -89,8 +89,7 @@ impl Worker<'_> {
         if goals.is_empty() {
             return Ok(Vec::new());
         }
-        let decisions = self.explorer.begin_orders(recording, &campaign.program, orders);
-        let (trace, all) = ((recording, &campaign.program), (orders, &decisions));
+        let path = self.explorer.begin_orders(recording, &campaign.program, orders);
         let (mut cases, mut solved, mut queries) = (Vec::new(), FxHashSet::default(), 0);
         let mut is_unfinished = false;
         for goal in goals {
@@ -98,7 +97,7 @@ impl Worker<'_> {
             let attempts = self.interleaving.attempts.entry(goal.key).or_default();
             let budget = Budget::CHEAP.with_smt(SMT_TIME * (1 << attempts.timeouts.min(MOST_TIMEOUTS)));
             let is_due = queries < MOST_GOALS && !solved.contains(&goal.key);
-            let Some(answer) = is_due.then(|| self.explorer.reorder(trace, all, &goal, budget)).flatten() else {
+            let Some(answer) = is_due.then(|| self.explorer.reorder(&path, &goal, budget)).flatten() else {
                 continue;
             };
             queries += 1;
@@ -109,11 +108,7 @@ impl Worker<'_> {
             self.tally.events.add("orders_solved", answer.case.is_some().into());
             solved.extend(answer.case.is_some().then_some(goal.key));
             cases.extend(answer.case);
-            if let Some(dump) = campaign.dump.as_ref().filter(|dump| dump.wants(answer.verdict))
-                && let Some(query) = self.explorer.export_order(trace, all, &goal)
-            {
-                self.tally.events.add("queries_dumped", dump.write(&query)?.into());
-            }
+            self.dump_query(answer.verdict, |explorer| explorer.export_order(&path, &goal))?;
         }
         self.interleaving.to_aim.extend(is_unfinished.then(|| trial.clone()));
         Ok(cases)

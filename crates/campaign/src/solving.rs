@@ -18,10 +18,10 @@ use crate::{
 use rustc_hash::FxHashMap;
 use std::{collections::BTreeSet, time::Duration};
 use unmaze_abi::{control::Hit, trace::TraceFeatures};
-use unmaze_concolic::{Aim, Goal, Recording, Solution, goals};
+use unmaze_concolic::{Aim, Explorer, Goal, Recording, Solution, goals};
 use unmaze_runner::{Limits, Outcome, Trace, TraceOptions};
 use unmaze_search::{Acquaintance, Attempt};
-use unmaze_solver::{Budget, Verdict};
+use unmaze_solver::{Budget, Query, Verdict};
 
 /// The nodes of a first trace, and of a second one for an input that needs more.
 const NODE_LIMITS: [usize; 2] = [1 << 18, 1 << 22];
@@ -345,11 +345,22 @@ impl Worker<'_> {
         proposals.extend(
             solution.inputs.drain(..).map(|input| Proposal { parts, ..Proposal::new(*goal, input, is_exact, is_open) }),
         );
-        if let Some(dump) = self.campaign.dump.as_ref().filter(|dump| dump.wants(solution.verdict))
-            && let Some(query) = self.explorer.export(recording, &self.campaign.program, goal)
+        let program = &self.campaign.program;
+        self.dump_query(solution.verdict, |explorer| explorer.export(recording, program, goal))?;
+        Ok(solution)
+    }
+
+    /// Writes a query that got this verdict, if the campaign dumps such ones.
+    pub fn dump_query(
+        &mut self,
+        verdict: Verdict,
+        export: impl FnOnce(&mut Explorer) -> Option<Query>,
+    ) -> Result<(), Halt> {
+        if let Some(dump) = self.campaign.dump.as_ref().filter(|dump| dump.wants(verdict))
+            && let Some(query) = export(&mut self.explorer)
         {
             self.tally.events.add("queries_dumped", dump.write(&query)?.into());
         }
-        Ok(solution)
+        Ok(())
     }
 }

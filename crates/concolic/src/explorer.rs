@@ -2,7 +2,7 @@
 
 mod ordering;
 
-pub use ordering::{Decisions, Orders, Reordering};
+pub use ordering::{Orders, Reordering, ThreadedPath};
 
 use crate::{
     Aim, Goal, Parts, Recording, Switches, bounds, checksums, goals::Branch, lowering::Lowering, parts::Reliance,

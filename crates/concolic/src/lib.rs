@@ -23,7 +23,7 @@ mod variables;
 
 pub use check::{Mismatch, mismatches};
 pub use describe::{Condition, Describer};
-pub use explorer::{Decisions, Explorer, Orders, Reordering, Solution};
+pub use explorer::{Explorer, Orders, Reordering, Solution, ThreadedPath};
 pub use goals::{Aim, Goal};
 pub use parts::Parts;
 pub use recording::Recording;

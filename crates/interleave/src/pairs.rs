@@ -81,10 +81,12 @@ pub fn pairs(run: &Run) -> Vec<Pair> {
 /// The acquisitions of a lock that keeps two steps apart.
 pub(crate) fn common_lock(run: &Run, first: StepIndex, second: StepIndex) -> Option<(StepIndex, StepIndex)> {
     let mut both = run.held(first).iter().flat_map(|&one| run.held(second).iter().map(move |&other| (one, other)));
-    both.find(|&(one, other)| {
-        run.step(one).address == run.step(other).address
-            && [one, other].iter().any(|&it| run.kind(it) == StepKind::Acquire)
-    })
+    both.find(|&(one, other)| excludes(run, one, other))
+}
+
+/// Whether two acquisitions are of one lock, and cannot both hold it.
+pub(crate) fn excludes(run: &Run, one: StepIndex, other: StepIndex) -> bool {
+    run.step(one).address == run.step(other).address && [one, other].iter().any(|&it| run.kind(it) == StepKind::Acquire)
 }
 
 impl Pair {

@@ -2,7 +2,7 @@
 
 use crate::{
     Run, StepIndex,
-    pairs::{common_lock, each_conflict, is_access, is_acquisition},
+    pairs::{common_lock, each_conflict, excludes, is_access, is_acquisition},
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
@@ -110,11 +110,10 @@ impl Window {
     fn add_lock(&mut self, run: &Run, acquisitions: Vec<StepIndex>) {
         let section = |start| Section { start, end: run.release_of(start).filter(|&end| end < self.end) };
         for (place, &second) in acquisitions.iter().enumerate() {
-            let excludes = |&&first: &&StepIndex| {
-                run.step(first).thread != run.step(second).thread
-                    && [first, second].iter().any(|&it| run.kind(it) == StepKind::Acquire)
+            let is_rival = |&&first: &&StepIndex| {
+                run.step(first).thread != run.step(second).thread && excludes(run, first, second)
             };
-            let excluded = acquisitions[..place].iter().filter(excludes);
+            let excluded = acquisitions[..place].iter().filter(is_rival);
             self.exclusions.extend(excluded.map(|&first| (section(first), section(second))));
         }
     }

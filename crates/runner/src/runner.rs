@@ -521,7 +521,7 @@ impl Runner {
         let request =
             &Request { flags: request.flags | if was_tidied { RequestFlags::RECYCLE } else { 0 }, ..*request };
         self.memory.write(|shared| {
-            if request.flags & (RequestFlags::INVOKE | RequestFlags::SCHEDULE) != 0 {
+            if request.flags & (RequestFlags::INVOKE | RequestFlags::SCHEDULE | RequestFlags::RECORD) != 0 {
                 invoking::send(&mut shared.invocations, batch, &self.invocation, &self.target);
                 invoking::watch(&mut shared.steps, self.watched.as_deref().unwrap_or_default());
             }

@@ -42,8 +42,14 @@ struct Gap {
     before: Option<StepIndex>,
 }
 
-/// The conditions of the events that have been followed, each with its number and where it lies.
-pub struct Decisions(Vec<(u32, Gap, Term)>);
+/// A trace whose events have been followed through a window.
+pub struct ThreadedPath<'a> {
+    recording: &'a Recording<'a>,
+    program: &'a Program,
+    orders: &'a Orders<'a>,
+    /// The condition of each event, with its number and where it lies.
+    decisions: Vec<(u32, Gap, Term)>,
+}
 
 impl<'a> Orders<'a> {
     pub fn new(input: &[u8], run: &'a Run, window: &'a Window) -> Self {
@@ -133,7 +139,12 @@ impl<'a> Orders<'a> {
 
 impl Explorer {
     /// Starts on all the orders of a run, in place of one path.
-    pub fn begin_orders(&mut self, recording: &Recording, program: &Program, orders: &Orders) -> Decisions {
+    pub fn begin_orders<'a>(
+        &mut self,
+        recording: &'a Recording,
+        program: &'a Program,
+        orders: &'a Orders,
+    ) -> ThreadedPath<'a> {
         self.start_over(recording);
         self.path_has_checksum = false;
         for &(first, second) in &orders.window.orders {
@@ -160,7 +171,7 @@ impl Explorer {
                 self.solver.assume(&self.lowering.terms, kept);
             }
         }
-        Decisions(decisions)
+        ThreadedPath { recording, program, orders, decisions }
     }
 
     /// Has each read of a cell give what the last store before it wrote.
@@ -195,19 +206,15 @@ impl Explorer {
     }
 
     /// That a goal's thread comes as far as its event, and then takes its side. `None` if no read can change that.
-    fn aim(
-        &mut self,
-        (recording, program): (&Recording, &Program),
-        all: (&Orders, &Decisions),
-        goal: &Goal,
-    ) -> Option<Term> {
-        let (orders, gap) = (all.0, all.0.gap_of(goal.event));
+    fn aim(&mut self, path: &ThreadedPath, goal: &Goal) -> Option<Term> {
+        let ThreadedPath { recording, program, orders, decisions } = path;
+        let gap = orders.gap_of(goal.event);
         let decider = self.event_term(recording, goal.event as usize)?;
         let wanted = self.condition(recording, program, goal, decider)?;
         let terms = &mut self.lowering.terms;
         let support = Some(terms.support(decider)).filter(|support| !support.is_empty())?;
         variables::offset_of(support.last).filter(|&offset| offset as usize >= orders.input_length)?;
-        let earlier = all.1.0.iter().filter(|(event, other, _)| *event < goal.event && *other == gap);
+        let earlier = decisions.iter().filter(|(event, other, _)| *event < goal.event && *other == gap);
         let on_the_way = earlier.fold(wanted, |so_far, &(.., held)| terms.and(so_far, held));
         let arrives = orders.is_made(terms, gap.after?);
         let stops = gap.before.map_or(Term::TRUE, |next| orders.if_made(terms, next, Term::FALSE));
@@ -216,30 +223,17 @@ impl Explorer {
     }
 
     /// Solves a goal of the run that [`Self::begin_orders`] was last given, unless the order has no part in it.
-    pub fn reorder(
-        &mut self,
-        trace: (&Recording, &Program),
-        (orders, decisions): (&Orders, &Decisions),
-        goal: &Goal,
-        budget: Budget,
-    ) -> Option<Reordering> {
-        let aim = self.aim(trace, (orders, decisions), goal)?;
+    pub fn reorder(&mut self, path: &ThreadedPath, goal: &Goal, budget: Budget) -> Option<Reordering> {
+        let aim = self.aim(path, goal)?;
         let answer = self.solver.solve(&self.lowering.terms, aim, budget.exact_only());
-        let thread = orders.run.position_of(goal.event).thread;
-        Some(Reordering {
-            verdict: answer.verdict,
-            case: answer.patch.and_then(|patch| orders.case_of(&patch, thread)),
-        })
+        let thread = path.orders.run.position_of(goal.event).thread;
+        let case = answer.patch.and_then(|patch| path.orders.case_of(&patch, thread));
+        Some(Reordering { verdict: answer.verdict, case })
     }
 
     /// The query that [`Self::reorder`] answers.
-    pub fn export_order(
-        &mut self,
-        trace: (&Recording, &Program),
-        all: (&Orders, &Decisions),
-        goal: &Goal,
-    ) -> Option<Query> {
-        let aim = self.aim(trace, all, goal)?;
+    pub fn export_order(&mut self, path: &ThreadedPath, goal: &Goal) -> Option<Query> {
+        let aim = self.aim(path, goal)?;
         self.solver.export(&self.lowering.terms, self.solver.mark(), aim)
     }
 }

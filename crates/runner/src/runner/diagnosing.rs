@@ -82,7 +82,7 @@ impl Runner {
         Ok(self.diagnosis(&executions, 0))
     }
 
-    fn diagnosis(&mut self, executions: &Executions, index: usize) -> Diagnosis {
+    pub(super) fn diagnosis(&mut self, executions: &Executions, index: usize) -> Diagnosis {
         let execution = executions.get(index);
         Diagnosis {
             outcome: execution.outcome.clone(),

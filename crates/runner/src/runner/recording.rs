@@ -8,9 +8,7 @@ impl Runner {
     /// An ordinary run. It has no steps unless the invocation has a schedule and the program creates a thread.
     pub fn record(&mut self, input: &[u8], limits: &Limits) -> Result<(Diagnosis, Vec<Step>), RunnerError> {
         let (executions, steps) = self.recording(&[], |runner| runner.execute_one(input, Mode::FAST, 0, limits))?;
-        let run = executions.get(0);
-        let (outcome, hits) = (run.outcome.clone(), run.hits.to_vec());
-        Ok((Diagnosis { outcome, duration: run.duration, hits, ..Diagnosis::default() }, steps))
+        Ok((self.diagnosis(&executions, 0), steps))
     }
 
     /// A trace in which the loads with so many steps before them get labels, as if what they read followed the input.
@@ -30,7 +28,6 @@ impl Runner {
         run: impl FnOnce(&mut Self) -> Result<T, RunnerError>,
     ) -> Result<(T, Vec<Step>), RunnerError> {
         self.watched = Some(watched[..watched.len().min(MAX_WATCHED)].into());
-        self.memory.write(|shared| shared.steps.count = 0);
         let result = run(self);
         self.watched = None;
         let log = &self.memory.read().steps;

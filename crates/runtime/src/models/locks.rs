@@ -96,7 +96,7 @@ fn await_signal(condition: usize, mutex: usize, limit: Option<usize>, real: impl
     }
     scheduler::wake(mutex, MAX_THREADS);
     member.stand_by(Wait { awaited: Awaited::Condition, address: condition, deadline: limit.map(deadline) });
-    member.note(Step { kind: StepKind::Release as u8, address: mutex as u64, ..Step::default() });
+    member.note(Step::new(StepKind::Release, mutex));
     let outcome = tried(member, StepKind::Wake, condition, if member.proceed() { 0 } else { ETIMEDOUT });
     Lock::Mutex.take(member, mutex, None);
     heed_cancelling();

@@ -31,7 +31,7 @@ pub fn loaded(address: usize, bytes: usize, value: u64, label: Label) -> Label {
 }
 
 fn step_at(kind: StepKind, address: usize, bytes: usize) -> Step {
-    Step { kind: kind as u8, address: address as u64, bytes: bytes as u8, ..Step::default() }
+    Step { bytes: bytes as u8, ..Step::new(kind, address) }
 }
 
 /// A new label, if the load that is about to be counted is watched.

@@ -68,15 +68,11 @@ pub fn prepare() {
     crate::trace::prepare();
     if !core::mem::replace(IS_DONE.get(), true) {
         crate::models::prepare_threads();
-        SCHEDULER.get().has_outsiders = crate::server::has_lost_threads();
     }
 }
 
 /// In a child: starts on the schedule of its entry, if that has one and `body` can follow it. Returns whether it did.
 pub fn begin(request: &Request, body: Body) -> bool {
-    extern "C" fn in_parent() {
-        SCHEDULER.get().has_outsiders = true;
-    }
     let is_wanted = request.flags & RequestFlags::SCHEDULE != 0 && body != Body::Probing && request.mutant_bytes == 0;
     let Some(schedule) = is_wanted.then(invocation::schedule).flatten().filter(|_| process::has_thread_library())
     else {
@@ -87,9 +83,14 @@ pub fn begin(request: &Request, body: Body) -> bool {
     (scheduler.holder, scheduler.ids[0]) = (scheduler.rota.add(), c!(kernel::gettid()));
     scheduler.is_recording = request.flags & RequestFlags::RECORD != 0;
     thread::current().member = Some(Member(0));
-    c!(libc::pthread_atfork(None, Some(in_parent), Some(stop)));
+    c!(libc::pthread_atfork(None, Some(note_outsiders), Some(stop)));
     *IS_ON.get() = true;
     true
+}
+
+/// For a process that has forked, or whose start-up left threads running that its children will not have.
+pub extern "C" fn note_outsiders() {
+    SCHEDULER.get().has_outsiders = true;
 }
 
 /// For a process that has been forked or is ending: the calling thread runs on, and takes no more turns.
@@ -135,7 +136,7 @@ impl Scheduler {
         let heir = self.rota.choose(last).or_else(|| self.retry(last)).or_else(|| self.deadlocked());
         self.progress += u64::from(heir.is_some());
         if let Some(heir) = heir.filter(|&heir| Some(heir) != self.holder) {
-            self.record(Step { kind: StepKind::Resume as u8, thread: heir as u16, ..Step::default() });
+            self.record(Step { thread: heir as u16, ..Step::new(StepKind::Resume, 0) });
             BELLS[heir].fetch_add(1, Ordering::Release);
             process::ring(&BELLS[heir]);
         }
@@ -241,7 +242,7 @@ impl Member {
         if Self::current().is_none() {
             return;
         }
-        self.note(Step { kind: StepKind::End as u8, ..Step::default() });
+        self.note(Step::new(StepKind::End, 0));
         thread::current().member = None;
         locked(|it| {
             it.rota.states[self.0] = State::Ended;
@@ -272,7 +273,7 @@ impl Member {
     }
 
     pub fn step(self, kind: StepKind, address: usize) {
-        self.note(Step { kind: kind as u8, address: address as u64, ..Step::default() });
+        self.note(Step::new(kind, address));
         self.proceed();
     }
 

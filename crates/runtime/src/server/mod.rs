@@ -25,13 +25,6 @@ use unmaze_abi::{control::*, link::Body};
 /// A long-lived child is replaced after this many executions, which bounds what state can pile up.
 const EXECUTIONS_IN_A_CHILD: u64 = 250_000;
 
-static HAS_LOST_THREADS: sys::ProcessWide<bool> = sys::ProcessWide::new(false);
-
-/// Whether start-up left threads running, which the children do not have.
-pub fn has_lost_threads() -> bool {
-    *HAS_LOST_THREADS.get()
-}
-
 struct Server {
     harness: Option<TestOne>,
     input_file: InputFile,
@@ -75,7 +68,9 @@ pub fn serve(harness: Option<TestOne>) {
     let mut server = Server { harness, input_file, supervisor: Supervisor::new(), resting: None };
 
     let threads = sys::thread_count().unwrap_or(1) as u32;
-    *HAS_LOST_THREADS.get() = threads > 1;
+    if threads > 1 {
+        crate::scheduler::note_outsiders();
+    }
     let mut is_connected = send(&Greeting {
         version: unmaze_abi::VERSION,
         is_harness: harness.is_some().into(),
