@@ -3,8 +3,9 @@
 PACKAGES := build-essential clang-22 llvm-22-dev lld-22 libclang-rt-22-dev z3 openmpi-bin
 TEST_PACKAGES := iproute2 afl++ gnuplot-nox csmith libcsmith-dev chromium lcov gdb libc++-22-dev libc++abi-22-dev zip
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 
-.PHONY: build setup demo test lint install projects csmith
+.PHONY: build setup demo test lint install dist dist-check projects csmith
 
 build: setup
 	cargo build --release --locked
@@ -23,6 +24,7 @@ test:
 lint:
 	@scripts/install-packages $(PACKAGES) python3-venv
 	cargo fmt --check
+	rustfmt --check --edition 2021 examples/rust/src/*.rs examples/rust/fuzz/fuzz_targets/*.rs
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	scripts/lint-python $(TARGET)/python
 
@@ -30,6 +32,16 @@ lint:
 install: setup
 	cargo install --locked --path crates/unmaze
 	PATH="$${CARGO_INSTALL_ROOT:-$${CARGO_HOME:-$$HOME/.cargo}}/bin:$$PATH" unmaze doctor
+
+# An archive, a .deb and an offline bundle, in target/dist.
+dist: setup
+	packaging/build $(TARGET)/dist
+	packaging/bundle $(TARGET)/dist/unmaze_$(VERSION)_amd64.deb
+
+# Installs them in a bare Debian, as root.
+dist-check: dist
+	@scripts/install-packages debootstrap
+	packaging/check $(TARGET)/dist/unmaze-$(VERSION)-offline.tar
 
 # Builds real projects with unmaze as their compiler, and runs their own tests.
 projects: build

@@ -97,8 +97,11 @@ fn inner_cargo(command: &str, target: &Path) -> Command {
             cargo.env_remove(name);
         }
     }
-    // Flags meant for the host, such as a target CPU or coverage, must not reach users' programs.
-    cargo.env("CARGO_ENCODED_RUSTFLAGS", "").arg(command).arg("--target-dir").arg(target);
+    // Flags meant for the host, such as a target CPU or coverage, must not reach users' programs. Those that take this
+    // machine's paths out do, so that a package can be built again to the byte.
+    let flags = env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
+    let kept: Vec<_> = flags.split('\x1f').filter(|flag| flag.starts_with("--remap-path-prefix=")).collect();
+    cargo.env("CARGO_ENCODED_RUSTFLAGS", kept.join("\x1f")).arg(command).arg("--target-dir").arg(target);
     cargo
 }
 

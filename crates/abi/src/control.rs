@@ -187,7 +187,16 @@ impl Hit {
 
     #[inline]
     pub fn bucket(self) -> u8 {
-        bucket(self.count())
+        /// Counts follow no pattern, so a table beats the comparisons.
+        const BUCKETS: [u8; 256] = {
+            let (mut buckets, mut count) = ([0; 256], 0);
+            while count < buckets.len() {
+                buckets[count] = bucket(count as u8);
+                count += 1;
+            }
+            buckets
+        };
+        BUCKETS[usize::from(self.count())]
     }
 }
 

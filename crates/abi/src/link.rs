@@ -50,7 +50,12 @@ pub mod variable {
     pub const ALLOW_LISTS: &str = "__UNMAZE_ALLOW_LISTS";
     /// What goes into [`super::MODE_TESTS_SECTION`].
     pub const MODE_TESTS: &str = "__UNMAZE_MODE_TESTS";
+    /// Set if the module is a Rust program that AddressSanitizer is to check.
+    pub const SANITIZE_RUST: &str = "__UNMAZE_SANITIZE_RUST";
 }
+
+/// Where debug information says that the sources of Rust's standard library are, and those of its dependencies.
+pub const RUST_LIBRARY_FOLDERS: [&str; 2] = ["/rustc/", "/rust/deps/"];
 
 /// What the names of a function's other two bodies end in.
 pub const BODY_SUFFIXES: [&str; 2] = [".unmaze_probing", ".unmaze_traced"];

@@ -77,6 +77,7 @@ impl Describer<'_> {
             Some(verdict) => verdict.into(),
             None if crash.is_deadlock => "deadlock".into(),
             None if crash.is_stack_overflow => STACK_OVERFLOW.into(),
+            None if stack.iter().any(is_in_panic) => "panic".into(),
             None => signal_name(crash.signal),
         };
         let kind = match verdict {
@@ -152,6 +153,10 @@ impl Describer<'_> {
         let frames = self.frames_at(self.target.object_in_report(object), address);
         frames.filter(|(_, origin)| *origin != Origin::Runtime).map(|(frame, _)| frame.to_string()).collect()
     }
+}
+
+fn is_in_panic(frame: &StackFrame) -> bool {
+    !frame.in_project && frame.file.ends_with("/library/core/src/panicking.rs")
 }
 
 fn severity(summary: &str, crash: &Crash, text: &str) -> Severity {

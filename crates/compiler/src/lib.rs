@@ -14,6 +14,7 @@ mod merging;
 mod probing;
 mod reads;
 mod runtime;
+mod rust;
 mod sections;
 mod survey;
 mod traced;
@@ -59,6 +60,7 @@ fn is_for_our_machine(module: Module) -> bool {
 /// Before the optimiser: asks it to leave the source's branches visible.
 extern "C" fn keep_branches(module: Module) {
     lists::apply(module, &subjects(module));
+    rust::prepare(&subjects(module));
     afl::make_resumable(module, &subjects(module));
     for function in subjects(module) {
         function.add_attribute("optforfuzzing");

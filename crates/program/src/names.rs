@@ -1,14 +1,14 @@
 //! What the names of functions and files say: how to print them, and whose code they are.
 
 use std::path::Path;
-use unmaze_abi::link::{BODY_SUFFIXES, RESUMED_SUFFIX, SYMBOL_PREFIX};
+use unmaze_abi::link::{BODY_SUFFIXES, RESUMED_SUFFIX, RUST_LIBRARY_FOLDERS, SYMBOL_PREFIX};
 
 /// Whose code a frame is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Origin {
     /// The program under test, or a library that it uses.
     Project,
-    /// The C and C++ standard libraries, their headers, and the loader.
+    /// The standard libraries of C, C++ and Rust, their headers, and the loader.
     System,
     Sanitizer,
     /// Our own runtime.
@@ -31,6 +31,8 @@ const SYSTEM_OBJECTS: [&str; 12] = [
 ];
 const SYSTEM_HEADERS: [&str; 4] =
     ["/include/c++/", "/usr/include/unmaze/", "/include/x86_64-linux-gnu/", "/lib/clang/"];
+/// The crate that calls a Rust harness, and aborts when that panics.
+const RUST_GLUE: &str = "/libfuzzer-sys-";
 /// The start-up code in every executable, and the way to `abort` in a static one.
 const SYSTEM_FUNCTIONS: [&str; 5] = ["_start", "abort", "raise", "pthread_kill", "__stack_chk_fail"];
 /// The last four are the operators `new` and `delete`, which a sanitizer defines in the executable.
@@ -65,7 +67,8 @@ impl Origin {
         if file.contains("compiler-rt/lib/") {
             return Some(Self::Sanitizer);
         }
-        SYSTEM_HEADERS.iter().any(|folder| file.contains(folder)).then_some(Self::System)
+        let is_rusts = RUST_LIBRARY_FOLDERS.iter().any(|folder| file.starts_with(folder)) || file.contains(RUST_GLUE);
+        (is_rusts || SYSTEM_HEADERS.iter().any(|folder| file.contains(folder))).then_some(Self::System)
     }
 
     pub(crate) fn of_symbol(name: &str) -> Option<Self> {

@@ -152,12 +152,7 @@ impl Executions {
             let end = hits_end as usize;
             if let Some(hits) = shared.hits.get(start..end).filter(|hits| hits.len() <= edge_limit) {
                 start = end;
-                let mut next_edge = 0;
-                this.hits.extend(hits.iter().filter(|hit| {
-                    let is_possible = hit.count() != 0 && (next_edge..edge_limit).contains(&(hit.edge() as usize));
-                    next_edge = if is_possible { hit.edge() as usize + 1 } else { next_edge };
-                    is_possible
-                }));
+                append_possible(&mut this.hits, hits, edge_limit);
             }
             let outcome = match u8::try_from(ending).ok().and_then(Ending::from_code) {
                 Some(Ending::Returned) => Outcome::Finished,
@@ -209,6 +204,26 @@ impl Executions {
     /// The result of one input whose hits are lost.
     pub(crate) fn bare(outcome: Outcome) -> Self {
         Self { results: vec![(outcome, [0; 2], [0..0, 0..0])], ..Self::default() }
+    }
+}
+
+/// Appends those of `hits` that have a count, and whose edges ascend below the limit.
+fn append_possible(all: &mut Vec<Hit>, hits: &[Hit], edge_limit: usize) {
+    // The copy is what is checked, since the target may still write. It is nearly always sound, which a test with no
+    // branch shows quickly.
+    let start = all.len();
+    all.extend_from_slice(hits);
+    let (copy, is_within) = (&all[start..], |hit: &Hit| (hit.count() != 0) & ((hit.edge() as usize) < edge_limit));
+    let later = copy.get(1..).unwrap_or_default();
+    let ascends = copy.iter().zip(later).fold(true, |ascends, (one, next)| ascends & (one.edge() < next.edge()));
+    if !(ascends && copy.iter().fold(true, |all, hit| all & is_within(hit))) {
+        let mut next_edge = 0;
+        let possible = all.split_off(start).into_iter().filter(|hit| {
+            let is_possible = is_within(hit) && hit.edge() >= next_edge;
+            next_edge = if is_possible { hit.edge() + 1 } else { next_edge };
+            is_possible
+        });
+        all.extend(possible);
     }
 }
 
@@ -322,4 +337,18 @@ pub struct Mutants {
     pub mutants: Vec<Vec<u8>>,
     /// The calls in which it crashed or passed a limit.
     pub failures: usize,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn impossible_hits_are_dropped() {
+        let hits = |pairs: &[(u32, u8)]| pairs.iter().map(|&(edge, count)| Hit::new(edge, count)).collect::<Vec<_>>();
+        let mut all = Vec::new();
+        append_possible(&mut all, &hits(&[(1, 1), (8, 2)]), 10);
+        append_possible(&mut all, &hits(&[(2, 1), (2, 3), (3, 0), (10, 1), (1, 1), (4, 1)]), 10);
+        assert_eq!(all, hits(&[(1, 1), (8, 2), (2, 1), (4, 1)]));
+    }
 }

@@ -53,7 +53,9 @@ fn collect_all(first_edge: usize, counters: &mut [u8], reporting: Reporting) {
         unsafe { collect_news(first_edge, counters, known, reporting) };
     } else {
         for (index, (counts, known)) in counters.iter_mut().zip(known).enumerate() {
-            report_block(first_edge + index * BLOCK, counts, known, reporting);
+            if counted_in(counts) != 0 {
+                report_block(first_edge + index * BLOCK, counts, known, reporting);
+            }
         }
     }
 }
@@ -114,25 +116,36 @@ fn collect_news(first_edge: usize, counters: &mut [[u8; BLOCK]], known: &mut [[u
     }
 }
 
+/// A bit for each counter that is not 0. One loop over those is mispredicted once, where one for each word is eight times.
+#[inline(always)]
+fn counted_in(counts: &[u8; BLOCK]) -> u64 {
+    let zeros = counts.as_chunks::<16>().0.iter().rfold(0, |zeros, part| {
+        // SAFETY: every x86-64 has SSE2, and a part is 16 bytes.
+        let own =
+            unsafe { _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si128(part.as_ptr().cast()), _mm_setzero_si128())) };
+        zeros << 16 | own as u64
+    });
+    !zeros
+}
+
 #[inline(never)]
 fn report_block(first_edge: usize, counts: &mut [u8; BLOCK], known: &mut [u8; BLOCK], reporting: Reporting) {
-    let memory = shared();
-    for (word, bytes) in counts.as_chunks_mut::<8>().0.iter_mut().enumerate() {
-        let mut rest = u64::from_le_bytes(core::mem::take(bytes));
-        while rest != 0 {
-            let shift = rest.trailing_zeros() & !7;
-            let (index, count) = (word * 8 + shift as usize / 8, (rest >> shift) as u8);
-            rest &= !(0xff << shift);
-            if reporting != Reporting::All && known[index] & bucket(count) != 0 {
-                continue;
-            }
-            if reporting == Reporting::NewsOnce {
-                known[index] |= bucket(count);
-            }
-            if let Some(slot) = memory.hits.get_mut(memory.progress.hits as usize) {
-                *slot = Hit::new((first_edge + index) as u32, count);
-                memory.progress.hits += 1;
-            }
+    let (memory, mut rest) = (shared(), counted_in(counts));
+    let mut reported = memory.progress.hits;
+    while rest != 0 {
+        let index = rest.trailing_zeros() as usize % BLOCK;
+        rest &= rest - 1;
+        let hit = Hit::new((first_edge + index) as u32, core::mem::take(&mut counts[index]));
+        if reporting != Reporting::All && known[index] & hit.bucket() != 0 {
+            continue;
+        }
+        if reporting == Reporting::NewsOnce {
+            known[index] |= hit.bucket();
+        }
+        if let Some(slot) = memory.hits.get_mut(reported as usize) {
+            *slot = hit;
+            reported += 1;
         }
     }
+    memory.progress.hits = reported;
 }

@@ -4,7 +4,7 @@ use crate::{
     Cache, Clang, ToolchainError, afl, kit,
     libstdcxx::{self, Instantiations},
     request::{ENGINE_PATH, Request},
-    response, sources, symbolic,
+    response, rust, sources, symbolic,
 };
 use std::{
     ffi::{OsStr, OsString},
@@ -33,7 +33,12 @@ pub fn clang_command(language: Language, arguments: &[OsString]) -> Result<Comma
         command.args(arguments);
         return Ok(command);
     }
+    let for_rust = rust::as_compilation(arguments);
+    let arguments = for_rust.as_deref().unwrap_or(arguments);
     let request = Request::of(&response::expand(arguments));
+    if for_rust.is_some() && request.checks_addresses {
+        command.env(variable::SANITIZE_RUST, "1");
+    }
 
     if language == Language::Cxx {
         command.arg("--driver-mode=g++");

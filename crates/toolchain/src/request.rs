@@ -38,6 +38,8 @@ pub struct Request {
     pub links_program: bool,
     /// `fuzzer` or `fuzzer-no-link` is in a list of sanitizers, and is not taken back.
     pub wants_fuzzer: bool,
+    /// The same for `address`.
+    pub checks_addresses: bool,
     /// No C++ library is linked unless it is named.
     pub omits_cxx_library: bool,
     /// The options that say where the system's headers and libraries are.
@@ -89,6 +91,7 @@ struct Scan<'a> {
     is_other_width: bool,
     fuzzer: bool,
     fuzzer_no_link: bool,
+    checks_addresses: bool,
     names_engine: bool,
     ignore_lists: Vec<String>,
     allow_lists: Vec<String>,
@@ -114,6 +117,7 @@ impl Request {
             compiles: makes_our_code && scan.has_source,
             links_program: makes_our_code && scan.has_linker_input && !scan.links_no_program && has_libc,
             wants_fuzzer: scan.fuzzer || scan.fuzzer_no_link,
+            checks_addresses: scan.checks_addresses,
             omits_cxx_library: scan.omits_default_libraries || scan.omits_cxx_library,
             installation: scan.installation,
             uses_libcxx: scan.uses_libcxx,
@@ -137,7 +141,8 @@ impl<'a> Scan<'a> {
         self.has_source |= is_source || is_header || path.starts_with('@');
         self.has_linker_input |= !is_header;
         self.names_engine |= path == ENGINE_PATH;
-        self.preprocessing.files.extend((is_source || is_header).then(|| path.into()));
+        let is_text = (is_source || is_header) && self.language != Some("ir");
+        self.preprocessing.files.extend(is_text.then(|| path.into()));
     }
 
     fn option(&mut self, option: &'a str, mut next: impl FnMut() -> &'a str) {
@@ -195,7 +200,8 @@ impl<'a> Scan<'a> {
             match name {
                 "fuzzer" => self.fuzzer = is_on,
                 "fuzzer-no-link" => self.fuzzer_no_link = is_on,
-                "all" if !is_on => (self.fuzzer, self.fuzzer_no_link) = (false, false),
+                "address" => self.checks_addresses = is_on,
+                "all" if !is_on => [self.fuzzer, self.fuzzer_no_link, self.checks_addresses] = [false; 3],
                 _ => {}
             }
         }

@@ -16,7 +16,7 @@ const MAX_JOBS: i64 = 4096;
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct Time {
-    /// Stop after this long, loading included: 250ms, 90s, 10m, 2h, 7d
+    /// Stop after this long in all: 250ms, 90s, 10m, 2h, 7d
     #[arg(long, value_name = "DURATION", value_parser = units::duration)]
     pub time: Option<Duration>,
     #[arg(skip = Instant::now())]
@@ -87,7 +87,7 @@ impl FailOn {
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct Json {
-    /// Print one JSON object on standard output, and all else on standard error
+    /// Print one JSON object, and all else on standard error
     #[arg(long)]
     pub json: bool,
 }
@@ -147,8 +147,7 @@ pub struct TargetCommand {
     /// Let the program write only to a scratch folder, which TMPDIR names, and give it no TCP
     #[arg(long)]
     pub confine: bool,
-    /// The program and its arguments. `@@` stands for the input's path; without it the input is
-    /// standard input, or a harness's buffer
+    /// The program and its arguments. `@@` is the input's path; without it, stdin or a buffer
     #[arg(last = true, required = true, value_name = "PROG")]
     pub words: Vec<OsString>,
 }

@@ -6,12 +6,14 @@
 #[macro_use]
 pub mod terminal;
 
+mod cargo;
 mod commands;
 mod companions;
 mod compile;
 mod debugger;
 pub mod flags;
 mod gate;
+mod help;
 mod inspection;
 mod ktests;
 mod live;
@@ -24,7 +26,7 @@ mod subject;
 pub mod units;
 mod window;
 
-use clap::Parser;
+use clap::{FromArgMatches, Parser};
 use std::{ffi::OsString, process::ExitCode};
 use unmaze_toolchain::Language;
 
@@ -53,7 +55,10 @@ pub fn run(arguments: Vec<OsString>) -> ExitCode {
     conclude(match arguments.get(1).and_then(|word| word.to_str()) {
         Some("cc") => compile::run(Language::C, &arguments[2..]),
         Some("c++") => compile::run(Language::Cxx, &arguments[2..]),
-        _ => CommandLine::parse_from(arguments).command.run(),
+        _ => match CommandLine::from_arg_matches_mut(&mut help::command().get_matches_from(arguments)) {
+            Ok(line) => line.command.run(),
+            Err(error) => error.exit(),
+        },
     })
 }
 
@@ -62,6 +67,14 @@ pub fn run_compiler(arguments: Vec<OsString>) -> ExitCode {
     let is_cxx = arguments.first().is_some_and(|name| name.as_encoded_bytes().ends_with(b"++"));
     let language = if is_cxx { Language::Cxx } else { Language::C };
     conclude(compile::run(language, arguments.get(1..).unwrap_or_default()))
+}
+
+/// Runs `cargo unmaze`. Cargo repeats that second word after the executable's name.
+pub fn run_cargo(mut arguments: Vec<OsString>) -> ExitCode {
+    if arguments.get(1).is_some_and(|word| word == "unmaze") {
+        arguments.remove(1);
+    }
+    conclude(cargo::CommandLine::parse_from(arguments).run())
 }
 
 fn conclude(result: anyhow::Result<Status>) -> ExitCode {

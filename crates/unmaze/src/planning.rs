@@ -22,10 +22,9 @@ const RANDOM: Switch = switch("plan-random", false, "Under --plan, have the buil
 pub const SWITCHES: [Switch; 4] = [BUILT_IN, WITNESSES, ARGUMENTS, RANDOM];
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Planning")]
 #[command(group(clap::ArgGroup::new("planner").requires("plan")))]
 pub struct Planning {
-    /// When the campaign stalls, plan bounded runs at what it has not reached
+    /// On a stall, plan bounded runs at what has not been reached
     #[arg(long, conflicts_with_all = ["harnesses", "engine", "mpi"])]
     pub plan: bool,
     /// Let plans set these variables too

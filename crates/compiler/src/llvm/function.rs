@@ -26,6 +26,12 @@ impl Function {
         self.0.name()
     }
 
+    /// The main source of the unit that it was compiled in. Empty with no debug information.
+    pub fn unit_path(self) -> String {
+        let mut length = 0;
+        text(ffi!(unmaze_unit_path(self.raw(), &mut length)), length)
+    }
+
     pub fn ty(self) -> Type {
         Type(ffi!(LLVMGlobalGetValueType(self.raw())))
     }

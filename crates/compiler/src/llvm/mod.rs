@@ -66,6 +66,7 @@ unsafe extern "C" {
     fn unmaze_add_constructor(function: LLVMValueRef, priority: i32);
     fn unmaze_skip_variable_tracking(module: LLVMModuleRef);
     fn unmaze_locate_entry(function: LLVMValueRef);
+    fn unmaze_unit_path(function: LLVMValueRef, length: *mut usize) -> *const c_char;
     fn unmaze_mark_cold_section(function: LLVMValueRef);
     fn unmaze_fail(module: LLVMModuleRef, message: *const c_char);
     fn unmaze_make_resumable(calls: *const LLVMValueRef, count: usize) -> LLVMValueRef;

@@ -73,6 +73,13 @@ void unmaze_locate_entry(LLVMValueRef function) {
       instruction.setDebugLoc(DILocation::get(scope->getContext(), scope->getScopeLine(), 0, scope));
 }
 
+const char *unmaze_unit_path(LLVMValueRef function, size_t *length) {
+  DISubprogram *scope = unwrap<Function>(function)->getSubprogram();
+  StringRef path = scope && scope->getUnit() ? scope->getUnit()->getFilename() : "";
+  *length = path.size();
+  return path.data();
+}
+
 LLVMBasicBlockRef unmaze_split_before(LLVMValueRef instruction) {
   auto *first = unwrap<Instruction>(instruction);
   return wrap(first->getParent()->splitBasicBlock(first));

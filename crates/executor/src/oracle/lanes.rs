@@ -1,7 +1,7 @@
 //! Evaluates one condition for many assignments at once.
 
 use rustc_hash::FxHashMap;
-use unmaze_term::{BinaryOp, Node, Term, Terms, Var, Walker, semantics};
+use unmaze_term::{BinaryOp, Node, Term, Terms, UnaryOp, Var, Walker, semantics};
 
 const LANES: usize = 128;
 
@@ -31,7 +31,18 @@ fn binary(op: BinaryOp, width: u32, a: &[u64], b: &[u64], results: &mut [u64]) {
             }
         };
     }
-    among!(Add Sub Mul And Or Xor Concat Eq Ne Ult Ule Slt Sle)
+    among!(Add Sub Mul And Or Xor Shl LShr AShr Concat Eq Ne Ult Ule Slt Sle)
+}
+
+fn unary(op: UnaryOp, [from, width]: [u32; 2], a: &[u64], results: &mut [u64]) {
+    let pairs = results.iter_mut().zip(a);
+    match op {
+        UnaryOp::ZeroExtend => pairs.for_each(|(result, &a)| *result = a),
+        UnaryOp::SignExtend => {
+            pairs.for_each(|(result, &a)| *result = semantics::unary(UnaryOp::SignExtend, a, from, width))
+        }
+        _ => pairs.for_each(|(result, &a)| *result = semantics::unary(op, a, from, width)),
+    }
 }
 
 impl Lanes {
@@ -66,8 +77,16 @@ impl Lanes {
                         results.iter_mut().zip(first..).for_each(|(result, row)| *result = column(row).into());
                     }
                     Node::Binary(op, a, b) => binary(op, terms.width(b), of(a), of(b), results),
-                    Node::Unary(_, a) | Node::Extract(a, _) => {
-                        results.iter_mut().zip(of(a)).for_each(|(result, &a)| *result = terms.step(term, |_| 0, |_| a));
+                    Node::Unary(op, a) => unary(op, [a, term].map(|it| terms.width(it)), of(a), results),
+                    Node::Extract(a, low) => {
+                        let mask = semantics::mask(terms.width(term));
+                        results.iter_mut().zip(of(a)).for_each(|(result, &a)| *result = a >> low & mask);
+                    }
+                    Node::Lookup(table, offset) => {
+                        let bytes = terms.width(term) / 8;
+                        for (lane, (result, &offset)) in results.iter_mut().zip(of(offset)).enumerate() {
+                            *result = terms.read_table(table, offset, bytes, |cell| of(cell)[lane]);
+                        }
                     }
                     Node::Ite(condition, then, otherwise) => {
                         let (condition, then, otherwise) = (of(condition), of(then), of(otherwise));

@@ -5,7 +5,7 @@ use crate::{modules, shared::shared, sys::ProcessWide};
 use unmaze_abi::trace::{Event, EventKind, LOSS_SLOTS, Label, LossCause, MAX_EVENTS, TraceFeatures};
 
 /// One instruction records this many events of a kind, unless it is a site.
-const MOST_FOR_AN_INSTRUCTION: u16 = 32;
+pub const MOST_FOR_AN_INSTRUCTION: u16 = 32;
 /// One region is merged this often. In a hot loop, each merge would nest in the last.
 const MOST_MERGES: u16 = 256;
 const VISIT_SLOTS: usize = 1 << 12;
@@ -37,6 +37,12 @@ fn spread(address: u64, salt: u64) -> usize {
 /// Whether the calling instruction has used its allowance fewer than `most` times. This is one more.
 #[inline]
 pub fn spend(allowance: Allowance, most: u16) -> bool {
+    uses_before(allowance, most) < most
+}
+
+/// As [`spend`], and says how often it has been used, up to `most`.
+#[inline]
+pub fn uses_before(allowance: Allowance, most: u16) -> u16 {
     let salt = match allowance {
         Allowance::Event(kind) => kind as u64,
         Allowance::Lookup => 100,
@@ -45,9 +51,9 @@ pub fn spend(allowance: Allowance, most: u16) -> bool {
         Allowance::LongText => 102,
     };
     let visits = &mut VISITS.get()[spread(thread::return_address(), salt) % VISIT_SLOTS];
-    let is_allowed = *visits < most;
-    *visits += u16::from(is_allowed);
-    is_allowed
+    let before = *visits;
+    *visits += u16::from(before < most);
+    before
 }
 
 #[inline]

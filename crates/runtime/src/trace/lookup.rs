@@ -1,7 +1,7 @@
 //! Loads and stores at an address that depends on the input.
 
 use super::{
-    events::{self, Allowance},
+    events::{self, Allowance, MOST_FOR_AN_INSTRUCTION},
     expression::Labelled,
     is_on, memory, nodes, objects, range, shadow, snapshot,
 };
@@ -47,10 +47,27 @@ fn note_bounds(address: usize, label: Label, bytes: usize) {
 /// The label of `value`, which was loaded from a labelled address, and has the label `own` there.
 #[inline(never)]
 pub extern "C" fn load(address: usize, address_label: Label, bytes: usize, own: Label, value: u64) -> Label {
-    note_bounds(address, address_label, bytes);
+    // Most of a long trace comes here with nothing left to record.
+    let uses = events::uses_before(Allowance::Lookup, MOST_LOOKUPS + MOST_FOR_AN_INSTRUCTION);
+    if uses >= MOST_LOOKUPS + MOST_FOR_AN_INSTRUCTION {
+        events::lose(LossCause::LoadAddress);
+        return own;
+    }
     // Where the cell itself depends on the input, changing it is far easier than moving away.
-    let followed =
-        if own.is_concrete() { look_up(address, address_label, bytes, value) } else { Err(LossCause::LoadAddress) };
+    let may_follow = own.is_concrete() && uses < MOST_LOOKUPS && is_on(TraceFeatures::TABLES);
+    record_load(address, address_label, bytes, (own, value), may_follow)
+}
+
+#[inline(never)]
+fn record_load(
+    address: usize,
+    address_label: Label,
+    bytes: usize,
+    (own, value): (Label, u64),
+    may_follow: bool,
+) -> Label {
+    note_bounds(address, address_label, bytes);
+    let followed = if may_follow { look_up(address, address_label, bytes, value) } else { Err(LossCause::LoadAddress) };
     followed.unwrap_or_else(|cause| {
         events::pin(EventKind::Address, address_label, cause);
         own
@@ -58,9 +75,6 @@ pub extern "C" fn load(address: usize, address_label: Label, bytes: usize, own: 
 }
 
 fn look_up(address: usize, address_label: Label, bytes: usize, value: u64) -> Result<Label, LossCause> {
-    if !is_on(TraceFeatures::TABLES) || !events::spend(Allowance::Lookup, MOST_LOOKUPS) {
-        return Err(LossCause::LoadAddress);
-    }
     let depth = range::lookup_depth(address_label, MAX_DEPTH);
     if depth >= MAX_DEPTH {
         return Err(LossCause::LookupDepth);
@@ -101,8 +115,13 @@ pub fn in_table(table: Range<usize>, offset: Labelled, bytes: usize) -> Labelled
 #[inline(never)]
 pub fn store(address: usize, address_label: Label, value: Labelled) {
     let bytes = value.width as usize / 8;
+    let uses = events::uses_before(Allowance::Scatter, MOST_SCATTERS + MOST_FOR_AN_INSTRUCTION);
+    if uses >= MOST_SCATTERS + MOST_FOR_AN_INSTRUCTION {
+        events::lose(LossCause::StoreAddress);
+        return memory::set_label(address, bytes, value.label);
+    }
     note_bounds(address, address_label, bytes);
-    if !scatter(address, address_label, value) {
+    if !(uses < MOST_SCATTERS && is_on(TraceFeatures::TABLES) && scatter(address, address_label, value)) {
         events::pin(EventKind::Address, address_label, LossCause::StoreAddress);
         memory::set_label(address, bytes, value.label);
     }
@@ -111,9 +130,6 @@ pub fn store(address: usize, address_label: Label, value: Labelled) {
 /// Labels each cell that the store could land on as holding the value if it does.
 fn scatter(address: usize, address_label: Label, value: Labelled) -> bool {
     let bytes = value.width as usize / 8;
-    if !is_on(TraceFeatures::TABLES) || !events::spend(Allowance::Scatter, MOST_SCATTERS) {
-        return false;
-    }
     let Some(window) = window(address, address_label, bytes).filter(|window| window.len() <= MAX_SCATTER_CELLS * bytes)
     else {
         return false;

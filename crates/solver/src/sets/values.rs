@@ -25,16 +25,17 @@ impl ValueSet {
         if !ranges.is_sorted() {
             ranges.sort_unstable();
         }
-        let mut kept = 0;
-        for index in 0..ranges.len() {
-            let (low, high) = ranges[index];
+        // A slice does not ask at each access whether the ranges are inline.
+        let (slots, mut kept) = (&mut ranges[..], 0);
+        for index in 0..slots.len() {
+            let (low, high) = slots[index];
             let first = next_match(low, known | !all, bits);
             let last = next_match(!high.min(all), known, !bits & known).map(|value| !value);
             let Some((low, high)) = first.zip(last).filter(|(low, high)| low <= high) else { continue };
-            if kept > 0 && low <= ranges[kept - 1].1.saturating_add(1) {
-                ranges[kept - 1].1 = ranges[kept - 1].1.max(high);
+            if kept > 0 && low <= slots[kept - 1].1.saturating_add(1) {
+                slots[kept - 1].1 = slots[kept - 1].1.max(high);
             } else {
-                ranges[kept] = (low, high);
+                slots[kept] = (low, high);
                 kept += 1;
             }
         }

@@ -30,7 +30,7 @@ pub struct Arguments {
     /// The folder that keeps the campaign
     #[arg(short, value_name = "OUT", required_unless_present = "list")]
     out: Option<PathBuf>,
-    /// A dictionary: FILE, FILE@LEVEL, or a folder with a token in each file; may be repeated
+    /// Tokens: FILE, FILE@LEVEL, or a folder; may be repeated
     #[arg(short = 'x', value_name = "DICT")]
     dictionaries: Vec<PathBuf>,
     /// A grammar of the inputs to start from, written as `unmaze grammar` prints one
@@ -44,10 +44,10 @@ pub struct Arguments {
     harnesses: Vec<PathBuf>,
     #[command(flatten)]
     time: flags::Time,
-    /// Stop after about this many executions. With --jobs 1, the same --seed repeats the run
+    /// Stop after about N executions; --jobs 1 and --seed repeat it
     #[arg(long, value_name = "N")]
     runs: Option<u64>,
-    /// Stop at the first new finding of a kind that --fail-on counts
+    /// Stop at the first new finding that --fail-on counts
     #[arg(long)]
     stop_on_crash: bool,
     /// Aim at a line or a function; may be repeated
@@ -62,7 +62,7 @@ pub struct Arguments {
     /// Run each admitted input on this build too, which may have another sanitizer; may be repeated
     #[arg(long, value_name = "PROG")]
     also: Vec<PathBuf>,
-    /// Exchange inputs with the other fuzzers under OUT, such as `afl-fuzz -M main -o OUT`
+    /// Exchange inputs with other fuzzers under OUT, such as AFL++
     #[arg(long, conflicts_with = "harnesses")]
     sync: bool,
     /// Share the cores with afl, libfuzzer, honggfuzz, another fuzzer or a one-path command; may be repeated
@@ -91,8 +91,8 @@ pub struct Arguments {
     /// Give each input a process of its own
     #[arg(long)]
     isolate: bool,
-    /// Also vary the program's arguments, its environment, or both. This implies --confine
-    #[arg(long, value_name = "WHAT,..", value_delimiter = ',', value_parser = ["args", "env"])]
+    /// Also vary `args`, `env` or both, with --confine implied
+    #[arg(long, value_name = "WHAT,..", value_delimiter = ',', value_parser = ["args", "env"], hide_possible_values = true)]
     vary: Vec<String>,
     #[command(flatten)]
     techniques: flags::Techniques,
@@ -105,7 +105,7 @@ pub struct Arguments {
     /// Start from what another campaign has learned of the techniques: its OUT, or its prior.json
     #[arg(long, value_name = "FILE")]
     prior: Option<PathBuf>,
-    /// Be one rank of a campaign that mpirun or srun starts on many cores or machines
+    /// Be one rank of a campaign that mpirun or srun starts
     #[arg(long, conflicts_with = "harnesses")]
     mpi: bool,
     /// Keep a copy of OUT in this folder, and resume from it if it is the newer
@@ -273,7 +273,7 @@ fn list_techniques(profile: &Profile, as_json: bool) -> anyhow::Result<()> {
     for (it, whole) in all_techniques() {
         let (indent, default) = (if whole.is_some() { "  " } else { "" }, if is_on(it) { "on" } else { "off" });
         let (first, rest) = it.summary.split_at(1);
-        say!("{:<16}{default:<5}{}{rest}", format!("{indent}{}", it.name), first.to_lowercase());
+        say!("{:<22}{default:<5}{}{rest}", format!("{indent}{}", it.name), first.to_lowercase());
     }
     Ok(())
 }

@@ -10,6 +10,7 @@ mod fuzz;
 mod grammar;
 mod harnesses;
 mod lower;
+mod manual;
 mod minimize;
 mod oss_fuzz;
 mod policy;
@@ -71,4 +72,5 @@ commands! {
     Bench => bench,
     OssFuzz => oss_fuzz,
     Doctor => doctor,
+    Manual => manual,
 }

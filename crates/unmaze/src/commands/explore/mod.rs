@@ -88,10 +88,6 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "entry")]
     mpi: bool,
     #[command(flatten)]
-    threads: threads::Flags,
-    #[command(flatten)]
-    compiler: CompilerFlags,
-    #[command(flatten)]
     time: flags::Time,
     #[command(flatten)]
     jobs: flags::Jobs,
@@ -101,6 +97,10 @@ pub struct Arguments {
     techniques: flags::Techniques,
     #[command(flatten)]
     json: flags::Json,
+    #[command(flatten)]
+    threads: threads::Flags,
+    #[command(flatten)]
+    compiler: CompilerFlags,
     /// The program's arguments. `@@` stands for the input's path
     #[arg(last = true, value_name = "ARGS")]
     words: Vec<OsString>,

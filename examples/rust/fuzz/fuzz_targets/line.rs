@@ -1,0 +1,5 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|line: &str| {
+    std::hint::black_box(settings::read_line(line));
+});

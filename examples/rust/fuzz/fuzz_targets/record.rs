@@ -1,0 +1,5 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|record: &[u8]| {
+    std::hint::black_box(settings::read_record(record));
+});
