@@ -5,7 +5,7 @@ TEST_PACKAGES := iproute2 afl++ gnuplot-nox csmith libcsmith-dev chromium lcov g
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 
-.PHONY: build setup demo test lint install dist dist-check projects csmith
+.PHONY: build setup demo test lint reference install dist dist-check projects csmith
 
 build: setup
 	cargo build --release --locked
@@ -27,6 +27,11 @@ lint:
 	rustfmt --check --edition 2021 examples/rust/src/*.rs examples/rust/fuzz/fuzz_targets/*.rs
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	scripts/lint-python $(TARGET)/python
+
+# Writes docs/reference.md from the command line's definitions.
+reference: setup
+	cargo run --quiet --locked --bin unmaze -- manual -o $(TARGET)/share
+	cp $(TARGET)/share/doc/unmaze/docs/reference.md docs
 
 # `doctor` checks the result, and makes the link `unmaze-c++`.
 install: setup

@@ -28,7 +28,7 @@ pub(crate) struct Campaign {
     pub baseline: Option<crate::builds::Build>,
     /// The tokens of the user's dictionaries.
     pub tokens: Vec<Vec<u8>>,
-    pub grammars: crate::parsing::Grammars,
+    pub grammars: crate::syntax::Grammars,
     pub stop: Stop,
     pub started: Instant,
     /// How long the campaign ran before this start.

@@ -1,26 +1,18 @@
 //! `grammar` and `holes`: joins a worker to its learner of the input's grammar, and runs inputs for that.
 
 use crate::{
-    CampaignError, Config, Technique,
+    Technique,
     campaign::{Campaign, lock},
     corpus::{Entry, Origin},
     error::Halt,
-    inputs,
     jobs::{Job, Sameness},
     recording,
     supervisor::Message,
     worker::Worker,
 };
-use std::{
-    ffi::OsString,
-    path::{Path, PathBuf},
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 use unmaze_concolic::{Goal, Recording, Solution, looks};
-use unmaze_grammar::{
-    Arrival, Ending, Grammar, Knowledge, Learner, Look, Opinion, Role, Run, Source, Stopped, Subject, notation,
-};
+use unmaze_grammar::{Arrival, Ending, Knowledge, Learner, Look, Opinion, Role, Run, Source, Stopped, Subject};
 use unmaze_judge::Judge;
 use unmaze_program::SiteIndex;
 use unmaze_runner::{Outcome, Report};
@@ -40,50 +32,8 @@ const MOST_HOLES: usize = 64;
 const HOLES_PER_STEP: usize = 2;
 /// Sentences are passed to the solver while it has fewer urgent jobs than this.
 const MOST_SUGGESTIONS: usize = 16;
-
-/// What the user gives of the input's syntax.
-#[derive(Clone, Default)]
-pub struct Syntax {
-    pub grammar: Option<PathBuf>,
-    /// A tree-sitter grammar's library, or a command.
-    pub parser: Option<OsString>,
-}
-
-/// What the workers share.
-pub(crate) struct Grammars {
-    /// The user's grammar, with that of an earlier start.
-    first: Grammar,
-    is_given: bool,
-    /// Until the leader takes it.
-    judge: Mutex<Option<Judge>>,
-    latest: Mutex<Arc<Knowledge>>,
-}
-
-/// Adds the rules in a file to a grammar.
-pub fn read_grammar(grammar: Grammar, path: &Path) -> Result<Grammar, CampaignError> {
-    let text = inputs::read(path, notation::MAX_FILE_BYTES)
-        .map_err(|cause| CampaignError::Unreadable { path: path.into(), cause })?;
-    notation::parse_into(grammar, &text).map_err(|cause| CampaignError::Grammar { path: path.into(), cause })
-}
-
-impl Grammars {
-    pub fn open(config: &Config, warn: impl Fn(String)) -> Result<Self, CampaignError> {
-        let Syntax { grammar, parser } = &config.syntax;
-        let given = grammar.as_deref().map(|path| read_grammar(Grammar::default(), path)).transpose()?;
-        let judge = parser.as_deref().map(Judge::open).transpose()?;
-        if !config.uses(Technique::Grammar) && (given.is_some() || judge.is_some()) {
-            warn("--grammar and --parser do nothing while the technique `grammar` is off".into());
-        }
-        let (is_given, mut first) = (given.is_some(), given.unwrap_or_default());
-        let stored = unmaze_store::grammar_file(&config.out).ok().filter(|path| path.exists());
-        match stored.filter(|_| config.uses(Technique::Grammar)).map(|path| read_grammar(first.clone(), &path)) {
-            Some(Ok(both)) => first = both,
-            Some(Err(error)) => warn(format!("the grammar is learned anew: {error}")),
-            None => {}
-        }
-        Ok(Self { first, is_given, judge: Mutex::new(judge), latest: Mutex::default() })
-    }
-}
+/// A parser that has accepted none of so many inputs gets a warning.
+const DOUBTFUL_REJECTIONS: usize = 40;
 
 /// A solution whose bytes after `prefix` are the grammar's to choose, as far as its query allows.
 struct Hole {
@@ -230,7 +180,7 @@ impl Worker<'_> {
             *lock(latest) = Arc::new(learner.knowledge().clone());
         }
         if let Some(text) = learner.knowledge().text() {
-            self.send(Message::Grammar(text));
+            self.send(Message::Grammar(text + &self.campaign.grammars.origin));
         }
     }
 
@@ -371,14 +321,17 @@ impl Subject for Errand<'_, '_> {
     }
 
     fn opinion(&mut self, input: &[u8]) -> Option<Opinion> {
-        let stop = &self.worker.campaign.stop;
-        let verdict = self.worker.parsing.judge.as_mut()?.judge(input, || stop.is_raised());
-        if verdict.is_none() && !stop.is_raised() {
-            self.worker.parsing.judge = None;
-            let limit = unmaze_judge::TIME_LIMIT.as_secs();
-            self.worker.warn(format!("the parser gave no answer in {limit} s, and is not asked again"));
+        let (stop, judge) = (&self.worker.campaign.stop, self.worker.parsing.judge.as_mut()?);
+        match (judge.judge(input, || stop.is_raised()), judge.doubt_after(DOUBTFUL_REJECTIONS)) {
+            (Ok(verdict), doubt) => {
+                doubt.into_iter().for_each(|doubt| self.worker.warn(doubt));
+                return Some(Opinion { is_accepted: verdict.is_accepted, boundaries: verdict.boundaries });
+            }
+            (Err(_), _) if stop.is_raised() => {}
+            (Err(failure), _) => self.worker.warn(format!("the parser {failure}, and is not asked again")),
         }
-        verdict.map(|verdict| Opinion { is_accepted: verdict.is_accepted, boundaries: verdict.boundaries })
+        self.worker.parsing.judge = None;
+        None
     }
 
     fn now(&self) -> Duration {

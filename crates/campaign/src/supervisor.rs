@@ -141,7 +141,7 @@ fn prepare(
     if let Err(cause) = copied {
         warn(format!("cannot make a private copy of the program, so do not rebuild it while this runs: {cause}"));
     }
-    let grammars = crate::parsing::Grammars::open(&config, warn)?;
+    let grammars = crate::syntax::Grammars::open(&config, warn)?;
     let others = OtherBuild::open_all(&config, target.is_confined())?;
     let open = |path| crate::builds::Build::open(path, &config.arguments, target.is_confined(), config.memory);
     let baseline = config.excuses.baseline.as_deref().map(open).transpose()?;

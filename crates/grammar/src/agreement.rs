@@ -19,6 +19,8 @@ pub struct Agreement {
     pub only_grammar: usize,
     pub only_parser: usize,
     pub neither: usize,
+    /// Those past the limits of our parser.
+    pub unparsed: usize,
     /// The boundaries within the inputs that both accept, by who has them.
     pub shared_boundaries: usize,
     pub grammar_boundaries: usize,
@@ -26,17 +28,20 @@ pub struct Agreement {
 }
 
 impl Agreement {
-    /// Counts an input, unless it is past the limits of our parser.
     pub fn add(&mut self, grammar: &Grammar, input: &[u8], opinion: &Opinion) {
         let forest = Forest::of(grammar, input);
         *match (forest.parse(), opinion.is_accepted) {
-            (Parse::Unknown, _) => return,
+            (Parse::Unknown, _) => &mut self.unparsed,
             (Parse::Accepted, true) => &mut self.both,
             (Parse::Accepted, false) => &mut self.only_grammar,
             (Parse::Rejected, true) => &mut self.only_parser,
             (Parse::Rejected, false) => &mut self.neither,
         } += 1;
-        let Some(theirs) = opinion.boundaries.as_ref().filter(|_| opinion.is_accepted) else { return };
+        let Some(theirs) =
+            opinion.boundaries.as_ref().filter(|_| opinion.is_accepted && forest.parse() == Parse::Accepted)
+        else {
+            return;
+        };
         let weighed = Weighed::new(grammar, &Weights::default(), &forest);
         let Some(tree) = weighed.and_then(|weighed| weighed.tree(&mut Random::new(0))) else { return };
         // A byte of a list, as of a string, is no phrase.
@@ -49,13 +54,18 @@ impl Agreement {
         self.parser_boundaries += theirs.iter().copied().filter(is_inside).count();
     }
 
+    pub fn inputs(&self) -> usize {
+        self.both + self.only_grammar + self.only_parser + self.neither + self.unparsed
+    }
+
     /// Its figures, by their names in reports.
-    pub fn counts(&self) -> [(&'static str, usize); 7] {
+    pub fn counts(&self) -> [(&'static str, usize); 8] {
         [
             ("both_accept", self.both),
             ("only_grammar_accepts", self.only_grammar),
             ("only_parser_accepts", self.only_parser),
             ("both_reject", self.neither),
+            ("not_parsed", self.unparsed),
             ("shared_boundaries", self.shared_boundaries),
             ("grammar_boundaries", self.grammar_boundaries),
             ("parser_boundaries", self.parser_boundaries),

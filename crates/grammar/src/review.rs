@@ -35,15 +35,24 @@ pub struct Review {
     /// By slot, and with none, over all slots.
     scores: FxHashMap<(Option<Slot>, RuleId), Score>,
     rate: f64,
+    /// A judge that rejects everything is more likely broken than right.
+    has_accepted: bool,
 }
 
 impl Default for Review {
     fn default() -> Self {
-        Self { scores: FxHashMap::default(), rate: 0.5 }
+        Self { scores: FxHashMap::default(), rate: 0.5, has_accepted: false }
     }
 }
 
 impl Review {
+    /// How near the worst of these rules has come to being hopeless, with no acceptance so far.
+    pub fn suspicion(&self, uses: &[(Option<Slot>, RuleId)], fruitful: &FxHashSet<RuleId>) -> f64 {
+        let open = uses.iter().filter(|(_, rule)| !fruitful.contains(rule));
+        let scores = open.filter_map(|&(_, rule)| self.scores.get(&(None, rule)));
+        scores.filter(|it| it.accepted == 0.0 && !it.is_hopeless()).map(|it| it.expected).fold(0.0, f64::max)
+    }
+
     /// Notes the verdict on a candidate, and changes at most one of its rules. Those in `fruitful` have
     /// brought coverage, which no judge overrules.
     pub fn note(
@@ -53,6 +62,8 @@ impl Review {
         is_accepted: bool,
         fruitful: &FxHashSet<RuleId>,
     ) -> Option<Remedy> {
+        self.has_accepted |= is_accepted;
+        self.has_accepted.then_some(())?;
         let accepted = f64::from(u8::from(is_accepted));
         self.rate += RECENCY * (accepted - self.rate);
         if self.scores.len() > MOST_SCORES {

@@ -91,9 +91,12 @@ pub struct Weights {
     evidence: FxHashMap<(Nonterminal, Place), Evidence>,
 }
 
+fn total_prior(grammar: &Grammar, owner: Nonterminal) -> f64 {
+    grammar.rules_of(owner).iter().map(|&rule| grammar.rule(rule).prior).sum()
+}
+
 fn prior(grammar: &Grammar, rule: RuleId) -> f64 {
-    let rivals = grammar.rules_of(grammar.rule(rule).owner);
-    grammar.rule(rule).prior / rivals.iter().map(|&rival| grammar.rule(rival).prior).sum::<f64>()
+    grammar.rule(rule).prior / total_prior(grammar, grammar.rule(rule).owner)
 }
 
 impl Weights {
@@ -105,6 +108,17 @@ impl Weights {
         let owner = grammar.rule(rule).owner;
         let learned = self.trusted(owner, place).fold(prior(grammar, rule), |prior, it| it.posterior(rule, prior));
         (1.0 - FLOOR) * learned + FLOOR / grammar.rules_of(owner).len() as f64
+    }
+
+    /// What is known of some rules of one nonterminal, in no context and with no floor. Given back as priors, it stays the same.
+    pub(crate) fn shares(&self, grammar: &Grammar, rules: &[RuleId]) -> Vec<(RuleId, f64)> {
+        let Some(owner) = rules.first().map(|&rule| grammar.rule(rule).owner) else { return Vec::new() };
+        let (total, evidence) = (total_prior(grammar, owner), self.trusted(owner, Place::default()).next());
+        let share = |&rule: &RuleId| {
+            let prior = grammar.rule(rule).prior / total;
+            (rule, evidence.map_or(prior, |evidence| evidence.posterior(rule, prior)))
+        };
+        rules.iter().map(share).collect()
     }
 
     /// A rule by its probability, or evenly with the further chance `boldness`.

@@ -1,14 +1,11 @@
 //! A command as a parser. It gets the input on standard input, or in the file that `@@` names, and accepts it with status 0.
 
-use crate::{JudgeError, TIME_LIMIT};
+use crate::{JudgeError, TIME_LIMIT, child};
 use std::{
     ffi::{OsStr, OsString},
     fs::{self, File},
-    io,
-    os::unix::{
-        ffi::{OsStrExt, OsStringExt},
-        process::CommandExt,
-    },
+    io::{self, Read},
+    os::unix::ffi::{OsStrExt, OsStringExt},
     process::{self, ExitStatus, Stdio},
     thread,
     time::{Duration, Instant},
@@ -16,6 +13,7 @@ use std::{
 use tempfile::TempDir;
 
 const PAUSE: Duration = Duration::from_micros(300);
+const MAX_COMPLAINT_BYTES: u64 = 4096;
 /// What a shell ends with when it cannot run a command.
 const UNRUNNABLE: [i32; 2] = [126, 127];
 
@@ -29,8 +27,11 @@ impl Command {
     pub fn open(line: &OsStr) -> Result<Self, JudgeError> {
         let (mut script, mut rest) = (Vec::new(), line.as_bytes());
         while let Some(at) = rest.windows(2).position(|pair| pair == b"@@") {
-            script.extend([&rest[..at], b"\"$1\""].concat());
-            rest = &rest[at + 2..];
+            // Ours take the place of quotes around it.
+            let around = (rest[..at].last(), rest.get(at + 2));
+            let quotes = usize::from(matches!(around, (Some(one @ (b'"' | b'\'')), Some(other)) if one == other));
+            script.extend([&rest[..at - quotes], b"\"$1\""].concat());
+            rest = &rest[at + 2 + quotes..];
         }
         script.extend(rest);
         let (name, deadline) = (line.to_string_lossy().into_owned(), Instant::now() + TIME_LIMIT);
@@ -48,16 +49,27 @@ impl Command {
         let path = self.folder.path().join("input");
         fs::write(&path, input)?;
         let mut shell = process::Command::new("sh");
-        shell.arg("-c").arg(&self.script).arg("sh").arg(&path).process_group(0);
-        let mut child = shell.stdin(File::open(&path)?).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        shell.arg("-c").arg(&self.script).arg("sh").arg(&path).stdin(File::open(&path)?);
+        let complaints = File::create(self.folder.path().join("complaints"))?;
+        let mut child = child::spawn(shell.stdout(Stdio::null()).stderr(complaints))?;
         while !is_late() {
             if let Some(status) = child.try_wait()? {
                 return Ok(Some(status));
             }
             thread::sleep(PAUSE);
         }
-        // SAFETY: the call touches no memory. The child leads the group and has not been reaped, so the id is still ours.
-        unsafe { libc::kill(-(child.id() as i32), libc::SIGKILL) };
-        child.wait().map(|_| None)
+        child::end(&mut child);
+        Ok(None)
+    }
+
+    /// The last line that its latest run wrote to standard error, or the last one near the start if that is long.
+    pub fn last_words(&self) -> Option<String> {
+        let mut bytes = Vec::new();
+        File::open(self.folder.path().join("complaints"))
+            .ok()?
+            .take(MAX_COMPLAINT_BYTES)
+            .read_to_end(&mut bytes)
+            .ok()?;
+        String::from_utf8_lossy(&bytes).trim().lines().last().map(String::from)
     }
 }

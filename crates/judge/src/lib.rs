@@ -1,7 +1,11 @@
 //! Asks a parser of the user's what it makes of an input: a tree-sitter grammar, or any command.
 
+mod child;
 mod command;
+mod host;
 mod library;
+
+pub use host::{HOST_COMMAND, serve};
 
 use std::{
     collections::BTreeSet,
@@ -12,7 +16,7 @@ use std::{
 };
 
 /// For one input.
-pub const TIME_LIMIT: Duration = Duration::from_secs(5);
+const TIME_LIMIT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 pub enum JudgeError {
@@ -30,32 +34,65 @@ pub struct Verdict {
     pub boundaries: Option<BTreeSet<usize>>,
 }
 
+/// Why a parser gave no verdict. It is not to be asked again.
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("gave no answer in {} s", TIME_LIMIT.as_secs())]
+    Late,
+    #[error("has crashed")]
+    Died,
+    #[error("cannot be run: {0}")]
+    Unrunnable(io::Error),
+}
+
 enum Parser {
-    Library(library::Library),
+    Library(host::Host),
     Command(command::Command),
 }
 
-pub struct Judge(Parser);
+pub struct Judge {
+    parser: Parser,
+    /// How many inputs it rejected before it first accepted one. None since then.
+    first_rejections: Option<usize>,
+}
 
 impl Judge {
-    /// `name` is the path of a shared library, or a line for the shell.
+    /// `name` is the path of a shared library, or a line for the shell. The calling thread must outlive the judge.
     pub fn open(name: &OsStr) -> Result<Self, JudgeError> {
-        let path = Path::new(name);
-        Ok(Self(match library::is_meant(path) {
-            true => Parser::Library(library::Library::open(path).map_err(|why| JudgeError::Library(path.into(), why))?),
+        let (path, deadline) = (Path::new(name), Instant::now() + TIME_LIMIT);
+        let parser = match library::is_meant(path) {
+            true => Parser::Library(
+                host::Host::start(path, || Instant::now() >= deadline)
+                    .map_err(|why| JudgeError::Library(path.into(), why))?,
+            ),
             false => Parser::Command(command::Command::open(name)?),
-        }))
+        };
+        Ok(Self { parser, first_rejections: Some(0) })
     }
 
-    /// None if the parser gives no answer within the limit, or before `should_stop`.
-    pub fn judge(&mut self, input: &[u8], should_stop: impl Fn() -> bool) -> Option<Verdict> {
+    /// It is also late once `should_stop`.
+    pub fn judge(&mut self, input: &[u8], should_stop: impl Fn() -> bool) -> Result<Verdict, Failure> {
         let deadline = Instant::now() + TIME_LIMIT;
         let is_late = || Instant::now() >= deadline || should_stop();
-        match &mut self.0 {
-            Parser::Library(library) => library.parse(input, is_late),
+        let verdict = match &mut self.parser {
+            Parser::Library(host) => host.parse(input, is_late)?,
             Parser::Command(command) => {
-                Some(Verdict { is_accepted: command.run(input, is_late).ok()??.success(), boundaries: None })
+                let status = command.run(input, is_late).map_err(Failure::Unrunnable)?.ok_or(Failure::Late)?;
+                Verdict { is_accepted: status.success(), boundaries: None }
             }
-        }
+        };
+        self.first_rejections = self.first_rejections.filter(|_| !verdict.is_accepted).map(|count| count + 1);
+        Ok(verdict)
+    }
+
+    /// A warning, if it has been asked just `count` times and has accepted nothing: a broken parser looks like a strict one.
+    pub fn doubt_after(&self, count: usize) -> Option<String> {
+        (count > 0 && self.first_rejections == Some(count)).then(|| {
+            let words = match &self.parser {
+                Parser::Command(command) => command.last_words().map(|line| format!("; it last said: {line}")),
+                Parser::Library(_) => None,
+            };
+            format!("the parser has rejected all of {count} inputs{}", words.unwrap_or_default())
+        })
     }
 }

@@ -2,8 +2,8 @@
 
 use crate::Verdict;
 use object::{Object, ObjectSymbol};
-use std::{collections::BTreeSet, fs, ops::ControlFlow, path::Path};
-use tree_sitter::{InputEdit, Language, ParseOptions, ParseState, Parser, Point, Tree};
+use std::{collections::BTreeSet, fs, path::Path};
+use tree_sitter::{InputEdit, Language, Parser, Point, Tree};
 use tree_sitter_language::LanguageFn;
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -50,19 +50,13 @@ impl Library {
         Ok(Self { last: None, parser, _code: code })
     }
 
-    pub fn parse(&mut self, input: &[u8], is_late: impl Fn() -> bool) -> Option<Verdict> {
+    pub fn parse(&mut self, input: &[u8]) -> Option<Verdict> {
         // Recovery from an error depends on the old tree, so only a clean one is built on.
         let old = self.last.take().filter(|(_, tree)| !tree.root_node().has_error()).map(|(text, mut tree)| {
             tree.edit(&edit_between(&text, input));
             tree
         });
-        let mut go_on = |_: &ParseState| if is_late() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
-        let options = ParseOptions::new().progress_callback(&mut go_on);
-        let mut read = |offset: usize, _| input.get(offset..).unwrap_or_default();
-        let Some(tree) = self.parser.parse_with_options(&mut read, old.as_ref(), Some(options)) else {
-            self.parser.reset();
-            return None;
-        };
+        let tree = self.parser.parse(input, old.as_ref())?;
         let verdict = Verdict { is_accepted: !tree.root_node().has_error(), boundaries: Some(boundaries(&tree)) };
         self.last = Some((input.into(), tree));
         Some(verdict)

@@ -82,9 +82,27 @@ pub(crate) fn admit(mut plan: Plan, frontier: &Frontier, coverage: &Snapshot) ->
 
     check_shape(&plan)?;
     check_limits(&plan, limits)?;
+    if let Some(trace) = &mut plan.trace {
+        trace.focus = joined_within(&trace.focus, witness_bytes)?;
+    }
     let is_cut = plan.symbolic.input.is_some_and(|bytes| (1..witness_bytes).contains(&bytes));
     Flaw::Witness.unless(!is_cut, format!("the witness has {witness_bytes} bytes, more than `symbolic.input`"))?;
     Ok((plan, offer.aim.clone()))
+}
+
+/// The one way to write the bytes that `ranges` name in a witness, so that equal runs have equal fingerprints.
+fn joined_within(ranges: &[[u32; 2]], length: u32) -> Result<Vec<[u32; 2]>, Rejection> {
+    let (mut sorted, mut joined) = (ranges.to_vec(), Vec::<[u32; 2]>::new());
+    sorted.sort_unstable();
+    for [start, end] in sorted {
+        Flaw::Witness
+            .unless(start < length, format!("`focus` starts at {start}, past the witness's {length} bytes"))?;
+        match joined.last_mut() {
+            Some([_, last_end]) if start <= *last_end => *last_end = end.min(length).max(*last_end),
+            _ => joined.push([start, end.min(length)]),
+        }
+    }
+    Ok(joined)
 }
 
 fn check_target(plan: &Plan, offer: &Offer) -> Result<(), Rejection> {
@@ -156,5 +174,16 @@ fn check_limits(plan: &Plan, limits: &Limits) -> Result<(), Rejection> {
     match plan.environment.keys().find(|name| !limits.environment.contains(name)) {
         Some(name) => Err(Flaw::Environment.because(format!("`{name}` is not among the allowed variables"))),
         None => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_focus_has_one_spelling() {
+        assert_eq!(joined_within(&[[20, 99], [4, 8], [0, 4], [2, 3]], 30), Ok(vec![[0, 8], [20, 30]]));
+        assert_eq!(joined_within(&[[30, 31]], 30).unwrap_err().flaw, Flaw::Witness);
     }
 }

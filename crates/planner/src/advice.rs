@@ -34,7 +34,7 @@ pub(crate) struct Briefing {
     version: u32,
     round: u32,
     command: Vec<String>,
-    limits: Limits,
+    pub limits: Limits,
     pub targets: Vec<Described>,
     /// The latest plans and rejections, the oldest first.
     pub history: Vec<Value>,

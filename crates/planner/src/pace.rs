@@ -63,6 +63,12 @@ pub(crate) fn plan_seconds(age: f64) -> u32 {
     1 << ((age * PLAN_SHARE) as u32).clamp(SHORTEST_PLAN, LONGEST_PLAN).ilog2()
 }
 
+/// The longest that any plan may ask for at an age. Nor does a plan begin once others have run for that long in a row.
+pub(crate) fn longest_seconds(age: f64) -> u32 {
+    const TIMES_THE_BUILT_IN: u32 = 16;
+    TIMES_THE_BUILT_IN * plan_seconds(age)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

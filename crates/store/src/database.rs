@@ -50,6 +50,8 @@ pub(crate) mod fact {
     pub const BUILD: &str = "build";
     /// The id of a finding follows it.
     pub const EVIDENCE: &str = "evidence:";
+    /// A random number that a campaign keeps for life, and shares with its snapshots.
+    pub const IDENTITY: &str = "identity";
     pub const SESSION: &str = "session";
     pub const TELEMETRY: &str = "telemetry";
 }

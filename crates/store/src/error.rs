@@ -17,6 +17,8 @@ pub enum StoreError {
     Foreign(PathBuf),
     #[error("{0} holds no campaign; name the folder that `unmaze fuzz -o` was given")]
     NoCampaign(PathBuf),
+    #[error("it holds another campaign than {0} does; give --snapshot or -o another folder")]
+    OtherCampaign(PathBuf),
     #[error("{0} is a campaign's folder, but its file `format` is missing or damaged; its inputs are in queue/")]
     NoMarker(PathBuf),
     #[error("{0} was written by a newer unmaze; use that version")]

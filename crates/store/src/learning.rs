@@ -32,6 +32,12 @@ pub fn grammar_file(out: &Path) -> Result<PathBuf, StoreError> {
     Ok(folder::find(out)?.join(GRAMMAR))
 }
 
+/// Keeps a copy of a saved grammar that is about to be replaced, and returns its path.
+pub fn keep_old_grammar(saved: &Path) -> Result<PathBuf, StoreError> {
+    let copy = saved.with_extension("old.txt");
+    std::fs::copy(saved, &copy).map_err(|cause| StoreError::writing(&copy, cause)).map(|_| copy)
+}
+
 /// Adds whole `lines` to the log. One that does not start with the line `header` is replaced.
 pub(crate) fn append(folder: &Folder, header: &str, lines: &str, limit: u64) -> Result<(), StoreError> {
     let path = folder.path(DECISIONS);

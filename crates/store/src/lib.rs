@@ -25,7 +25,7 @@ pub use cluster::{ClusterStatus, RankState, RankStatus, has_mark, leave_mark};
 pub use error::StoreError;
 pub use evidence::{Evidence, Excuse, Rate, Severity, VaryingLine};
 pub use folder::is_instance;
-pub use learning::{MAX_DECISION_BYTES, decisions_file, grammar_file, prior_file};
+pub use learning::{MAX_DECISION_BYTES, decisions_file, grammar_file, keep_old_grammar, prior_file};
 pub use plans::{PLAN_SUMMARY, PlanFolder, PlanRow, PlanTotals, Planning, RejectionRow};
 pub use queries::{
     Block, Digest, MAX_ANSWERS, QueryAnswer, QueryChange, QueryRecord, QueryVerdict, Sighting, StoredQueries,

@@ -4,7 +4,7 @@
 
 use crate::{
     StoreError,
-    database::{self, Database},
+    database::{self, Database, fact},
     folder::{self, Folder},
     read_status,
 };
@@ -30,6 +30,9 @@ impl Snapshot {
     /// fuzzers have folders in it.
     pub fn open(place: &Path, out: &Path, is_shared: bool) -> Result<(Self, bool), StoreError> {
         let folder = Folder::claim(place, false)?;
+        if identity(place).zip(identity(out)).is_some_and(|(one, other)| one != other) {
+            return Err(StoreError::OtherCampaign(out.into()));
+        }
         let age = |of: &Path| read_status(of).map(|status| status.telemetry.seconds);
         let has_inputs = !folder.list(folder::QUEUE)?.is_empty();
         let is_newer = match age(out) {
@@ -56,6 +59,10 @@ impl Snapshot {
         _ = fs::remove_file(&copy);
         copied
     }
+}
+
+fn identity(out: &Path) -> Option<u64> {
+    Database::open_existing(&folder::find(out).ok()?).ok()??.fact(fact::IDENTITY).ok()?
 }
 
 fn copy_campaign(root: &Path, database: &Path, to: &Folder) -> Result<(), StoreError> {

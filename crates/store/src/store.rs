@@ -62,6 +62,9 @@ impl Store {
         let folder = Folder::claim(out, session.sync)?;
         let (database, mut status, resumed) = load(&folder)?;
         database.set_fact(fact::SESSION, &session)?;
+        if database.fact::<u64>(fact::IDENTITY)?.is_none() {
+            database.set_fact(fact::IDENTITY, &std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ()))?;
+        }
         (status.running, status.session) = (true, session);
         status.telemetry.seconds = status.telemetry.seconds.max(status.last_admission_seconds);
         folder.write("fuzzer_setup", afl::setup(&status).as_bytes())?;

@@ -13,7 +13,7 @@ mod compile;
 mod debugger;
 pub mod flags;
 mod gate;
-mod help;
+pub mod help;
 mod inspection;
 mod ktests;
 mod live;
@@ -52,7 +52,12 @@ struct CommandLine {
 
 /// Runs the command that `arguments` name. The first of them is the executable's own name.
 pub fn run(arguments: Vec<OsString>) -> ExitCode {
-    conclude(match arguments.get(1).and_then(|word| word.to_str()) {
+    let name = arguments.get(1).and_then(|word| word.to_str());
+    // An experiment's arms may plan.
+    if name != Some("bench") {
+        planning::hide_key();
+    }
+    conclude(match name {
         Some("cc") => compile::run(Language::C, &arguments[2..]),
         Some("c++") => compile::run(Language::Cxx, &arguments[2..]),
         _ => match CommandLine::from_arg_matches_mut(&mut help::command().get_matches_from(arguments)) {

@@ -2,13 +2,22 @@
 
 use crate::{Status, flags, live::Live, terminal::safe, units};
 use anyhow::{Context, anyhow, ensure};
-use std::{env, path::PathBuf, time::Duration};
+use std::{env, path::PathBuf, sync::OnceLock, time::Duration};
 use unmaze_campaign::Config;
 use unmaze_concolic::Switch;
 use unmaze_planner::{Endpoint, News, Outside, Settings};
 use unmaze_runner::Stop;
 
 const KEY_VARIABLE: &str = "UNMAZE_PLANNER_KEY";
+static KEY: OnceLock<String> = OnceLock::new();
+
+/// Takes the key out of the environment, since a program that inherited it could print it into a finding. Call it
+/// before any thread starts.
+pub fn hide_key() {
+    env::var(KEY_VARIABLE).into_iter().for_each(|key| _ = KEY.set(key));
+    // SAFETY: no other thread runs yet.
+    unsafe { env::remove_var(KEY_VARIABLE) };
+}
 
 const fn switch(name: &'static str, is_on_by_default: bool, summary: &'static str) -> Switch {
     Switch { name, summary, is_on_by_default }
@@ -52,7 +61,7 @@ fn variable(name: &str) -> Result<String, &'static str> {
 }
 
 impl Planning {
-    /// None without `--plan`. Call it before any thread starts.
+    /// None without `--plan`.
     pub fn settings(&self, techniques: &flags::Techniques) -> anyhow::Result<Option<Settings>> {
         if !self.plan {
             return Ok(None);
@@ -72,9 +81,6 @@ impl Planning {
     }
 
     fn outside(&self) -> anyhow::Result<Option<Outside>> {
-        let key = env::var(KEY_VARIABLE).ok();
-        // SAFETY: no other thread runs yet. A program that inherited the key could print it into a finding.
-        unsafe { env::remove_var(KEY_VARIABLE) };
         if let Some(line) = &self.planner_command {
             let words = shlex::split(line).filter(|words| !words.is_empty());
             let words = words.context("--planner-command is empty, or has a quote that is not closed")?;
@@ -83,7 +89,7 @@ impl Planning {
             return Ok(Some(Outside::Command([&[program], &words[1..]].concat())));
         }
         let Some(url) = &self.planner_url else { return Ok(None) };
-        let endpoint = Endpoint::new(url, self.planner_model.clone(), key, self.planner_tokens);
+        let endpoint = Endpoint::new(url, self.planner_model.clone(), KEY.get().cloned(), self.planner_tokens);
         let endpoint = endpoint.map_err(|fault| anyhow!("cannot use --planner-url: {fault}"))?;
         if endpoint.exposes_key() {
             warning!("--planner-url is not https, so the key and the source cross the network as they are");

@@ -30,7 +30,11 @@ const WALKS_PER_INPUT: f64 = 0.25;
 const WALKS_PER_SECOND: f64 = 4.0;
 const RUNS_FOR_GAPS: usize = 40;
 const MOST_GENERALISED: usize = 4096;
+/// After a review, the other parser rests this many times as long as that took.
+const REST_AFTER_REVIEW: u32 = 9;
 const SENTENCES_PER_REVIEW: usize = 4;
+/// Every second sentence is the most suspect of so many, since asking costs far more than drawing.
+const DRAWS_FOR_A_SUSPECT: usize = 24;
 const MOST_REVIEWED_CHOICES: usize = 24;
 
 /// How much an input deserves a lesson.
@@ -49,7 +53,6 @@ enum Study {
     Lesson,
     Walk,
     Gaps,
-    Review,
 }
 
 pub struct Studies {
@@ -61,12 +64,13 @@ pub struct Studies {
     to_generalise: Vec<(Arc<Sample>, Vec<u32>, bool)>,
     /// How many walks are due. A find earns all that can be, and each input a part of one.
     walks: f64,
-    has_parser: bool,
+    /// When the other parser is next asked. None once it is known that there is none.
+    next_review: Option<Duration>,
     /// How many of the members the other parser has seen.
     compared: usize,
     credit: f64,
     /// How far each study is ahead of the one that is furthest behind, in seconds.
-    leads: [f64; 4],
+    leads: [f64; 3],
 }
 
 impl Default for Studies {
@@ -78,7 +82,7 @@ impl Default for Studies {
             lessons_given,
             to_generalise,
             walks: MOST_WALKS,
-            has_parser: true,
+            next_review: Some(Duration::ZERO),
             compared,
             credit: MOST_CREDIT,
             leads,
@@ -126,6 +130,16 @@ impl Learner {
 
     /// Does one study if it is time for one, and tells whether it did.
     pub(super) fn study(&mut self, subject: &mut dyn Subject) -> Result<bool, Stopped> {
+        // A clock that counts executions stands still while none is made.
+        let started = subject.now();
+        let taken = |subject: &dyn Subject| (subject.now() - started).max(Duration::from_micros(200));
+        // Reviews have their own time, so that a slow parser does not hold up the learning.
+        let is_due = self.studies.next_review.is_some_and(|time| started >= time);
+        if is_due && self.role == Role::Leader && self.has_sentences() {
+            let has_answered = self.ask_parser(subject);
+            self.studies.next_review = has_answered.then(|| subject.now() + REST_AFTER_REVIEW * taken(subject));
+            return Ok(true);
+        }
         let is_ready = |study: &Study| match study {
             Study::Lesson => !self.studies.lessons.is_empty() && self.known.grammar.rule_count() < MOST_RULES,
             Study::Walk => {
@@ -133,25 +147,21 @@ impl Learner {
                 is_idle && self.studies.walks >= 1.0 && self.members.len() > 1
             }
             Study::Gaps => !self.studies.to_generalise.is_empty(),
-            Study::Review => self.role == Role::Leader && self.studies.has_parser && self.has_sentences(),
         };
         let lead = |study: Study| self.studies.leads[study as usize];
-        let ready = [Study::Lesson, Study::Walk, Study::Gaps, Study::Review].into_iter().filter(is_ready);
+        let ready = [Study::Lesson, Study::Walk, Study::Gaps].into_iter().filter(is_ready);
         // The first rules are worth more than any candidate.
         let is_urgent =
             |study| matches!(study, Study::Lesson | Study::Walk) && self.studies.lessons_given < FIRST_LESSONS;
         let affordable = ready.filter(|&study| self.studies.credit > if is_urgent(study) { -FIRST_LOAN } else { 0.0 });
         let next = affordable.min_by(|&one, &other| lead(one).total_cmp(&lead(other)));
         let Some((study, least)) = next.map(|study| (study, lead(study))) else { return Ok(false) };
-        let started = subject.now();
         match study {
             Study::Lesson => self.give_lesson(subject)?,
             Study::Walk => self.studies.walks = if self.walk(subject)? { MOST_WALKS } else { self.studies.walks - 1.0 },
             Study::Gaps => self.find_gaps(subject)?,
-            Study::Review => self.ask_parser(subject),
         }
-        // A clock that counts executions stands still while another parser works.
-        let seconds = (subject.now() - started).max(Duration::from_micros(200)).as_secs_f64();
+        let seconds = taken(subject).as_secs_f64();
         self.studies.credit -= seconds;
         self.studies.leads[study as usize] += seconds;
         self.studies.leads.iter_mut().for_each(|lead| *lead = (*lead - least).max(0.0));
@@ -228,14 +238,18 @@ impl Learner {
         Ok(())
     }
 
-    /// Shows the other parser a few short sentences, and an input of the corpus.
-    fn ask_parser(&mut self, subject: &mut dyn Subject) {
+    /// Shows the other parser a few short sentences, and an input of the corpus. Tells whether it answered.
+    fn ask_parser(&mut self, subject: &mut dyn Subject) -> bool {
         let (mut agreement, mut answers) = (Agreement::default(), 0);
-        for _ in 0..SENTENCES_PER_REVIEW {
-            let choices = self.random.length(MOST_REVIEWED_CHOICES);
+        for number in 0..SENTENCES_PER_REVIEW {
             let (grammar, weights, phrases) = (&self.known.grammar, &self.known.weights, &Default::default());
-            let sentence =
-                Drawer { grammar, weights, phrases, boldness: 0.25, random: &mut self.random }.sentence(choices);
+            let draws = (0..if number % 2 == 0 { 1 } else { DRAWS_FOR_A_SUSPECT }).map(|_| {
+                let choices = self.random.length(MOST_REVIEWED_CHOICES);
+                let sentence =
+                    Drawer { grammar, weights, phrases, boldness: 0.25, random: &mut self.random }.sentence(choices);
+                (self.found.by_parser.suspicion(&sentence.uses, &self.found.fruitful), sentence)
+            });
+            let Some((_, sentence)) = draws.max_by(|one, other| one.0.total_cmp(&other.0)) else { continue };
             let Some(opinion) = subject.opinion(&sentence.bytes) else { continue };
             answers += 1;
             agreement.add(grammar, &sentence.bytes, &opinion);
@@ -244,7 +258,6 @@ impl Learner {
                 found.by_parser.note(&mut self.known.grammar, &sentence.uses, opinion.is_accepted, &found.fruitful);
             self.count_remedy(remedy);
         }
-        self.studies.has_parser = answers > 0;
         if let Some(member) = self.members.get(self.studies.compared).filter(|_| answers > 0) {
             self.studies.compared += 1;
             let input = &member.sample.bytes;
@@ -253,6 +266,7 @@ impl Learner {
         if answers > 0 {
             agreement.counts().into_iter().for_each(|(name, count)| self.count(name, count));
         }
+        answers > 0
     }
 
     pub(super) fn count_remedy(&mut self, remedy: Option<Remedy>) {

@@ -4,7 +4,6 @@ use super::{HEADER, VERSION};
 use crate::{
     ByteSet, Grammar, Nonterminal, Symbol, Weights,
     rules::{Form, RuleId, Slot},
-    weights::Place,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::VecDeque;
@@ -16,8 +15,7 @@ pub fn write(grammar: &Grammar, weights: &Weights) -> String {
     let mut text = format!("{HEADER}{VERSION}\n");
     writer.phrase(Grammar::START, None);
     while let Some((name, rules)) = writer.due.pop_front() {
-        let chance = |&rule: &RuleId| (rule, weights.probability(grammar, rule, Place::default()));
-        let mut rules: Vec<_> = rules.iter().map(chance).collect();
+        let mut rules = weights.shares(grammar, &rules);
         rules.sort_by(|one, other| other.1.total_cmp(&one.1));
         let mean = rules.iter().map(|(_, chance)| chance).sum::<f64>() / rules.len() as f64;
         for (number, &(rule, chance)) in rules.iter().enumerate() {

@@ -8,7 +8,7 @@ use unmaze_grammar::{
     sentences,
 };
 
-const JSON: &str = include_str!("../../examples/fuzz_grammar/seeds/json.txt");
+const JSON: &str = include_str!("../../../../fuzz/corpus/grammar/json.txt");
 
 fn rewritten(file: &str) -> String {
     notation::write(&notation::parse(file.as_bytes()).unwrap(), &Weights::default())

@@ -131,7 +131,9 @@ impl<'a> Rounds<'a> {
             }
             thread::sleep(POLL_PAUSE);
         }
-        self.advisor = None;
+        if self.advisor.take().is_some_and(|advisor| advisor.is_asked()) {
+            self.tell(News::Note("the outside planner had not answered its last request".into()));
+        }
         Ok(())
     }
 
@@ -200,6 +202,11 @@ impl<'a> Rounds<'a> {
         self.started.elapsed().as_secs_f64()
     }
 
+    fn limits(&self) -> Limits {
+        let seconds = pace::longest_seconds(self.first_age + self.now()).min(self.limits.seconds);
+        Limits { seconds, ..self.limits.clone() }
+    }
+
     /// How many plans run at once.
     pub fn slots(&self) -> usize {
         (self.config.jobs / 2).max(1)
@@ -221,8 +228,9 @@ impl<'a> Rounds<'a> {
         if is_due && self.ledger.state().end.is_none() && self.ledger.state().pending().next().is_none() {
             self.open_round()?;
         }
-        if self.ledger.state().pending().next().is_some() {
-            let (speed, gain) = (self.pace.speed(now), self.run_pending()?);
+        if self.ledger.state().pending().next().is_some() && (is_idle || self.pace.is_rested(now)) {
+            let stretch = Duration::from_secs(self.limits().seconds.into());
+            let (speed, gain) = (self.pace.speed(now), self.run_pending(stretch)?);
             let (length, share) = (self.now() - now, self.slots() as f64 / self.config.jobs as f64);
             self.pace.note_round(self.now(), length, gain, speed * length * share);
             self.config.sideline.take_idleness();
@@ -297,7 +305,7 @@ impl<'a> Rounds<'a> {
         if !self.settings.is_random {
             self.causes.examine(&mut offers, out, examination, stop);
         }
-        Frontier { offers, limits: self.limits.clone() }
+        Frontier { offers, limits: self.limits() }
     }
 
     fn ask(&mut self, frontier: &Frontier) {
@@ -305,6 +313,6 @@ impl<'a> Rounds<'a> {
         let words = [&self.subject.program].into_iter().chain(&self.subject.arguments);
         let command = words.map(|word| word.to_string_lossy().into_owned()).collect();
         let targets = frontier.offers.iter().map(|offer| briefing::describe(offer, &self.corpus)).collect();
-        advisor.ask(Briefing::new(command, self.limits.clone(), targets, self.ledger.state()), frontier.clone());
+        advisor.ask(Briefing::new(command, frontier.limits.clone(), targets, self.ledger.state()), frontier.clone());
     }
 }

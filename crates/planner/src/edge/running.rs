@@ -31,7 +31,6 @@ use unmaze_store::PlanFolder;
 const SAMPLE_SHARE: u32 = 8;
 /// What is left of the campaign's time after a plan, for the replay of its outputs.
 const LAST_MARGIN: Duration = Duration::from_secs(1);
-const SHORTEST_RUN: Duration = Duration::from_millis(500);
 /// A worker enforces its plan's time. It is itself ended only if it takes this much longer.
 const WORKER_MARGIN: Duration = Duration::from_secs(30);
 const WORKER_GRACE: Duration = Duration::from_millis(600);
@@ -68,13 +67,14 @@ fn run_worker(job: &Job, folder: &Path, stop: &Stop) -> Finished {
 }
 
 impl Rounds<'_> {
-    /// Returns the edges that they have gained. A plan that the campaign's end cuts short stays pending.
-    pub fn run_pending(&mut self) -> Result<u64, PlannerError> {
+    /// Returns the edges that they have gained. None begins after `stretch`, and one that a signal cuts short stays pending.
+    pub fn run_pending(&mut self, stretch: Duration) -> Result<u64, PlannerError> {
         let ((sender, receiver), stop) = (mpsc::channel(), self.config.stop.part(None));
         let gained = thread::scope(|scope| {
-            let (mut running, mut gain) = (BTreeSet::new(), 0);
+            let (mut running, mut gain, started) = (BTreeSet::new(), 0, Instant::now());
             let mut serve = || loop {
                 while running.len() < self.slots()
+                    && started.elapsed() < stretch
                     && let Some(job) = self.next_job(&running)
                 {
                     running.insert(job.id);
@@ -103,9 +103,11 @@ impl Rounds<'_> {
     }
 
     fn next_job(&mut self, running: &BTreeSet<Digest>) -> Option<Job> {
-        let Record { id, plan, aim, .. } = self.ledger.state().pending().find(|it| !running.contains(&it.id))?.clone();
         let left = self.config.stop.time_left().map_or(Duration::MAX, |left| left.saturating_sub(LAST_MARGIN));
-        let time = Some(Duration::from_secs(plan.seconds.into()).min(left)).filter(|&time| time >= SHORTEST_RUN)?;
+        let asked = |record: &Record| Duration::from_secs(record.plan.seconds.into());
+        // With less than half of its time, a failure would say little of a plan. It waits for the next start.
+        let record = self.ledger.state().pending().find(|it| !running.contains(&it.id) && asked(it) / 2 <= left)?;
+        let (time, Record { id, plan, aim, .. }) = (asked(record).min(left), record.clone());
         let starts = match plan.witness {
             Some(witness) => self.corpus.input(witness).into_iter().collect(),
             None => self.corpus.sample(time / SAMPLE_SHARE, &mut self.random),

@@ -1,6 +1,6 @@
 //! A planner that is a model behind an OpenAI-compatible chat endpoint.
 
-use super::Failure;
+use super::{Failure, schema};
 use crate::{
     admission::Flaw,
     advice::{Briefing, MAX_REPLY_BYTES},
@@ -32,6 +32,8 @@ pub struct Endpoint {
     told_targets: usize,
     /// Newer models have another name for it.
     limit_name: &'static str,
+    /// Until the server has refused one.
+    takes_schema: bool,
 }
 
 impl Endpoint {
@@ -56,6 +58,7 @@ impl Endpoint {
             tokens_left: tokens,
             told_targets: TOLD_TARGETS,
             limit_name: "max_tokens",
+            takes_schema: true,
         })
     }
 
@@ -79,9 +82,15 @@ impl Endpoint {
         if room < SHORTEST_REPLY_TOKENS {
             return Err(Failure::lasting("too little of --planner-tokens is left for a request"));
         }
+        let format = match self.takes_schema {
+            true => {
+                json!({ "type": "json_schema", "json_schema": { "name": "reply", "schema": schema::of_reply(&briefing) } })
+            }
+            false => json!({ "type": "json_object" }),
+        };
         let mut request = json!({
             "messages": [{ "role": "system", "content": INSTRUCTIONS }, { "role": "user", "content": text }],
-            "response_format": { "type": "json_object" },
+            "response_format": format,
         });
         request[self.limit_name] = room.min(LONGEST_REPLY_TOKENS).into();
         self.model.iter().for_each(|model| request["model"] = model.as_str().into());
@@ -133,6 +142,9 @@ impl Endpoint {
         let reason = format!("status {status}: {}", message.trim());
         match status {
             400 if message.contains("max_completion_tokens") => self.limit_name = "max_completion_tokens",
+            400 | 422 if self.takes_schema && ["schema", "response_format"].iter().any(|it| message.contains(it)) => {
+                self.takes_schema = false
+            }
             400 | 413 => self.told_targets = self.told_targets.div_ceil(2),
             408 | 409 | 425 | 429 | 500.. => {}
             _ => return Failure::lasting(reason),
@@ -144,9 +156,13 @@ impl Endpoint {
         self.tokens_left = self.tokens_left.saturating_sub(tokens);
     }
 
-    /// Servers quote the key in their errors.
+    /// Servers quote the key in their errors. A short one is a placeholder, and would be found in any text.
     fn without_key(&self, text: &str) -> String {
-        self.key.as_ref().map_or_else(|| text.into(), |key| text.replace(key, "[key]"))
+        const SHORTEST_SECRET: usize = 8;
+        self.key
+            .as_ref()
+            .filter(|key| key.len() >= SHORTEST_SECRET)
+            .map_or_else(|| text.into(), |key| text.replace(key, "[key]"))
     }
 }
 

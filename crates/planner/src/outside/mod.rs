@@ -2,6 +2,7 @@
 
 mod command;
 mod endpoint;
+mod schema;
 #[cfg(test)]
 mod tests;
 

@@ -153,6 +153,13 @@ fn a_model_that_wants_another_name_for_its_limit_gets_that() {
 }
 
 #[test]
+fn a_server_that_takes_no_schema_is_asked_for_any_object() {
+    let (replies, requests) = exchange(vec![response(400, "", "unknown response_format"), completion(GOOD, 1)]);
+    let formats: Vec<_> = requests.iter().map(|request| &request.body["response_format"]["type"]).collect();
+    assert!(ends_well(&replies) && formats == ["json_schema", "json_object"], "{formats:?}");
+}
+
+#[test]
 fn a_url_needs_a_scheme_and_may_not_hold_a_password() {
     for url in ["", "127.0.0.1:8080", "file:///etc", "http://", "http://name:password@127.0.0.1/v1"] {
         assert!(Endpoint::new(url, None, None, 0).is_err(), "{url}");

@@ -32,6 +32,7 @@ enum Command {
     Build {
         #[command(flatten)]
         build: Build,
+        /// The name of a fuzz target [default: all]
         target: Option<String>,
     },
     /// Print the names of the targets
@@ -42,6 +43,7 @@ enum Command {
 struct Handed {
     #[command(flatten)]
     build: Build,
+    /// The name of a fuzz target
     target: String,
     /// What unmaze's command of that name takes, without the program
     #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "ARGS")]

@@ -16,6 +16,7 @@ const FLAG_SEPARATOR: &str = "\x1f";
 
 /// How a target is built. The names and defaults are those of cargo-fuzz.
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Build {
     /// The sanitizer; `none` is faster, and enough for code with no `unsafe`
     #[arg(short, long, value_name = "NAME", default_value = "address", value_parser = ["address", "none"])]

@@ -1,15 +1,15 @@
 //! `unmaze grammar`: the grammar that a campaign has learned, sentences of it, and how another parser agrees.
 
 use crate::{Status, flags, terminal};
-use anyhow::{Context, ensure};
+use anyhow::{anyhow, ensure};
 use serde_json::json;
 use std::{
     ffi::OsString,
     path::{Path, PathBuf},
-    time::Instant,
 };
 use unmaze_grammar::{Agreement, Grammar, Opinion, Weights, notation};
 use unmaze_judge::Judge;
+use unmaze_runner::Stop;
 
 const JUDGED_SENTENCES: u32 = 1000;
 /// Of a campaign's inputs, the parser sees this many, and none that is longer than this.
@@ -45,22 +45,26 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Status> {
         "the campaign in {} has learned no grammar; that takes inputs of text, some of which the program accepts",
         out.display()
     );
-    let grammar = unmaze_campaign::read_grammar(Grammar::default(), &path)?;
+    let grammar = unmaze_campaign::read_grammar(&path)?;
     let count = arguments.sentences.or(arguments.parser.as_ref().map(|_| JUDGED_SENTENCES)).unwrap_or(0);
     let sentences = || unmaze_grammar::sentences(&grammar, arguments.seed.value()).take(count as usize);
-    let text = notation::write(&grammar, &Weights::default());
+    let text = || notation::write(&grammar, &Weights::default());
     if let Some(parser) = &arguments.parser {
-        let (mut judge, deadline) = (Judge::open(parser)?, arguments.time.deadline());
-        let of_sentences = compare(&grammar, &mut judge, sentences(), deadline)?;
-        let of_corpus = compare(&grammar, &mut judge, corpus(out), deadline)?;
+        let (mut judge, stop) = (Judge::open(parser)?, Stop::new(arguments.time.deadline()));
+        crate::signals::stop_on_signals(&stop)?;
+        let of_sentences = compare(&grammar, &mut judge, sentences(), &stop)?;
+        let of_corpus = compare(&grammar, &mut judge, corpus(out), &stop)?;
+        if let Some(doubt) = judge.doubt_after(of_sentences.inputs() + of_corpus.inputs()) {
+            warning!("{}", terminal::safe(&doubt));
+        }
         print_agreement(&of_sentences, &of_corpus, arguments.json.json)?;
     } else if arguments.json.json {
         let sentences: Vec<_> = sentences().map(|it| String::from_utf8_lossy(&it).into_owned()).collect();
-        terminal::print_json(&json!({ "grammar": text, "sentences": sentences }))?;
+        terminal::print_json(&json!({ "grammar": text(), "sentences": sentences }))?;
     } else if count > 0 {
         sentences().for_each(|sentence| say!("{}", notation::quoted(&sentence)));
     } else {
-        say!("{}", text.trim_end());
+        say!("{}", text().trim_end());
     }
     Ok(Status::Clean)
 }
@@ -78,16 +82,15 @@ fn compare(
     grammar: &Grammar,
     judge: &mut Judge,
     inputs: impl Iterator<Item = Vec<u8>>,
-    deadline: Option<Instant>,
+    stop: &Stop,
 ) -> anyhow::Result<Agreement> {
-    let (mut agreement, is_late) = (Agreement::default(), || deadline.is_some_and(|it| Instant::now() >= it));
+    let (mut agreement, is_late) = (Agreement::default(), || stop.is_raised());
     for input in inputs {
         let verdict = judge.judge(&input, is_late);
         if is_late() {
             break;
         }
-        let verdict =
-            verdict.with_context(|| format!("the parser gave no answer in {:?}", unmaze_judge::TIME_LIMIT))?;
+        let verdict = verdict.map_err(|failure| anyhow!("the parser {failure}"))?;
         agreement.add(grammar, &input, &Opinion { is_accepted: verdict.is_accepted, boundaries: verdict.boundaries });
     }
     Ok(agreement)

@@ -27,26 +27,36 @@ use crate::{Status, compile};
 use std::ffi::OsString;
 use unmaze_toolchain::Language;
 
+#[derive(clap::Args)]
+pub struct ClangArguments {
+    /// Any of clang's arguments
+    #[arg(allow_hyphen_values = true, value_name = "ARGS")]
+    words: Vec<OsString>,
+}
+
 macro_rules! commands {
     ($($variant:ident => $module:ident,)*) => {
         #[derive(clap::Subcommand)]
         pub enum Command {
             /// Compile and link C as clang does, instrumenting it
-            Cc { #[arg(allow_hyphen_values = true, value_name = "ARGS")] arguments: Vec<OsString> },
+            Cc(ClangArguments),
             /// Compile and link C++ as clang++ does, instrumenting it
             #[command(name = "c++")]
-            Cxx { #[arg(allow_hyphen_values = true, value_name = "ARGS")] arguments: Vec<OsString> },
+            Cxx(ClangArguments),
             #[command(name = unmaze_planner::WORKER_COMMAND, hide = true)]
             PlanWorker { folder: std::path::PathBuf },
+            #[command(name = unmaze_judge::HOST_COMMAND, hide = true)]
+            ParserHost { library: std::path::PathBuf },
             $($variant(Box<$module::Arguments>),)*
         }
 
         impl Command {
             pub fn run(self) -> anyhow::Result<Status> {
                 match self {
-                    Self::Cc { arguments } => compile::run(Language::C, &arguments),
-                    Self::Cxx { arguments } => compile::run(Language::Cxx, &arguments),
+                    Self::Cc(given) => compile::run(Language::C, &given.words),
+                    Self::Cxx(given) => compile::run(Language::Cxx, &given.words),
                     Self::PlanWorker { folder } => crate::planning::work(folder),
+                    Self::ParserHost { library } => Ok(unmaze_judge::serve(&library).map(|()| Status::Clean)?),
                     $(Self::$variant(arguments) => $module::run(*arguments),)*
                 }
             }

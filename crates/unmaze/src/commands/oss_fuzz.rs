@@ -20,6 +20,7 @@ const UNDEFINED_CHECKS: &str = "array-bounds,bool,builtin,enum,function,integer-
 /// Build a project's harnesses with its OSS-Fuzz build.sh, run in the current folder
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// The project's build.sh
     #[arg(value_name = "SCRIPT")]
     script: PathBuf,
     /// The folder for the harnesses, which the script knows as $OUT
@@ -28,6 +29,7 @@ pub struct Arguments {
     /// The folder that the script knows as $SRC [default: the one above the current folder]
     #[arg(long, value_name = "DIR")]
     src: Option<PathBuf>,
+    /// The sanitizer to build with
     #[arg(long, value_name = "NAME", default_value = "address", value_parser = ["address", "undefined", "memory", "none"])]
     sanitizer: String,
 }

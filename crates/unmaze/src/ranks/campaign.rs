@@ -106,6 +106,11 @@ impl Job {
         });
         if matches!(ended, Err(CampaignError::RootLost | CampaignError::Link(_))) {
             self.leaves_together.set(false);
+            // Rank 0 may lack some of what is there.
+            if let Some(kept) = own.map(tempfile::TempDir::keep) {
+                let (rank, kept) = (self.link.rank.0, kept.display());
+                warning!("the inputs and findings of rank {rank} are kept in {kept}; give that to -i when you resume");
+            }
         }
         Ok(ended.map(drop)?)
     }

@@ -17,6 +17,7 @@ mod libc;
 mod libstdcxx;
 mod linking;
 mod lowering;
+mod manual;
 mod merging;
 mod minimize;
 mod query;

@@ -10,15 +10,13 @@ fn wrong_use_has_status_2() {
 }
 
 #[test]
-fn the_readmes_first_example_finds_its_crash() {
-    let scratch = Scratch::default();
-    let program = scratch.build(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/first.c"), &["-O2"]);
-    let budget = ["--runs", "20000", "--jobs", "1", "--seed", "1"];
+fn cargo_unmaze_names_what_is_missing() {
+    let (scratch, cargo_unmaze) = (Scratch::default(), env!("CARGO_BIN_EXE_cargo-unmaze"));
+    scratch.run(cargo_unmaze, &["unmaze", "list"]).expect_refusal(&["there is no fuzz/Cargo.toml"]);
+    let folder = concat!("--fuzz-dir=", env!("CARGO_MANIFEST_DIR"), "/../../examples/rust/fuzz");
     scratch
-        .unmaze(&[&["fuzz", "-o", "out", "--stop-on-crash"], &budget[..], &["--", &program]].concat())
-        .expect_status(1);
-    let replayed = scratch.unmaze(&["replay", "out/unmaze/crashes", "--", &program]).expect_status(1);
-    assert!(replayed.stdout.contains("first.c:10"), "{replayed}");
+        .run(cargo_unmaze, &[folder, "fuzz", "lime"])
+        .expect_refusal(&["no target `lime`; choose from line, record"]);
 }
 
 #[test]

@@ -152,3 +152,38 @@ fn bad_grammars_and_parsers_are_refused_before_anything_is_written() {
     let with_neg = sentences(scratch, "terms.txt")[..40].iter().filter(|sentence| sentence.contains("neg")).count();
     assert_eq!(judged.expect_status(0).json()["on_sentences"]["both_accept"], with_neg);
 }
+
+#[test]
+fn a_broken_parser_is_named_and_harms_nothing() {
+    let subject = parser_of("json", "[1]");
+    let scratch = &subject.scratch;
+    scratch.write("terms.txt", TERMS);
+    let judge = |parser| scratch.unmaze(&["grammar", "terms.txt", "--sentences", "5", "--json", "--parser", parser]);
+    let strict = judge("echo no such script >&2; false").expect_status(0);
+    assert!(strict.stderr.contains("rejected all of 5 inputs; it last said: no such script"), "{strict}");
+    assert_eq!(judge("test -f '@@'").expect_status(0).json()["on_sentences"]["both_accept"], 5);
+
+    build_json_grammar(scratch);
+    scratch.run("sed", &["-i", "s/START_LEXER();/& __builtin_trap();/", "json/src/parser.c"]).expect_status(0);
+    scratch.run("clang-22", &["-shared", "-fPIC", "-Ijson/src", "json/src/parser.c", "-o", "trap.so"]).expect_status(0);
+    judge("trap.so").expect_refusal(&["the parser has crashed"]);
+    let campaign = subject.fuzz("-i seed --runs 20000 --grammar terms.txt --parser trap.so").expect_status(0);
+    assert!(campaign.stderr.contains("the parser has crashed, and is not asked again"), "{campaign}");
+}
+
+#[test]
+fn a_resume_keeps_a_given_grammar_until_that_is_edited() {
+    let subject = parser_of("json", "[1]");
+    let resume = |rule: &str| {
+        subject.scratch.write("given.txt", rule);
+        let said = subject.fuzz("-i seed --runs 5000 --grammar given.txt").expect_status(0).stderr;
+        (said.contains("learned anew"), subject.scratch.unmaze(&["grammar", "out"]).expect_status(0).stdout)
+    };
+    for _ in 0..2 {
+        let (is_anew, grammar) = resume("start = '[' ('31337' | '2') ']'");
+        assert!(!is_anew && grammar.matches("31337").count() == 1, "{grammar}");
+    }
+    let (is_anew, grammar) = resume("start = ('true' | 'null') | '[' ('1' | '2') ']'");
+    assert!(is_anew && !grammar.contains("31337"), "{grammar}");
+    assert!(fs::read_to_string(subject.scratch.path("out/unmaze/grammar.old.txt")).unwrap().contains("31337"));
+}

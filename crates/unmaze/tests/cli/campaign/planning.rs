@@ -39,7 +39,7 @@ impl Subject {
 
 /// Its time is only a bound: each of these runs ends when it has reached its target, or tried everything.
 fn plan(offer: &Value, changes: Value) -> Value {
-    let mut plan = json!({ "target": offer["target"], "mode": "harness-entry", "profile": "fuzz", "seconds": 300 });
+    let mut plan = json!({ "target": offer["target"], "mode": "harness-entry", "profile": "fuzz", "seconds": 32 });
     if changes["mode"] == "witness-guided" {
         plan["witness"] = offer["witnesses"][0]["sha256"].clone();
     }
@@ -97,7 +97,7 @@ fn two_workers_with_the_same_gain_are_credited_once() {
     let twin = |seconds| {
         plan(&offer, json!({ "profile": "concolic", "mode": "witness-guided", "trace": {}, "seconds": seconds }))
     };
-    let status = subject.advised(json!({ "plans": [twin(300), twin(301)] }), "--jobs 4").expect_status(0).json();
+    let status = subject.advised(json!({ "plans": [twin(31), twin(32)] }), "--jobs 4").expect_status(0).json();
     let mut outcomes = column(&status["plans"], "outcome");
     outcomes.sort_unstable();
     assert_eq!(outcomes, ["new-reach", "reached-no-gain"]);
@@ -121,7 +121,7 @@ fn proposals_keep_their_origin_and_rejections_their_reason() {
 #[test]
 fn a_plan_that_is_killed_or_cannot_be_recorded_runs_again_under_its_id() {
     let subject = doors(&[]);
-    let reply = json!({ "plans": [plan(&subject.offer("shed"), json!({ "seconds": 600 }))] });
+    let reply = json!({ "plans": [plan(&subject.offer("shed"), json!({}))] });
     subject.scratch.write("reply", reply.to_string());
     let mut command = subject.command(&format!("fuzz -o out --jobs 1 {IDLE} {ADVISED}"));
     let running = Running(Some(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()));
@@ -166,4 +166,14 @@ fn wrong_flags_are_refused_and_a_planner_that_fails_is_given_up() {
     let status =
         subject.fuzz(&format!("{IDLE} --without plan-builtin --planner-command false")).expect_status(0).json();
     assert_eq!(column(&status["rejections"], "kind"), ["no-reply"; 4]);
+}
+
+#[test]
+fn the_key_is_kept_from_a_program_that_runs_with_no_planner() {
+    let scratch = Scratch::default();
+    scratch.write("input", "");
+    let mut replay = scratch.command(crate::support::UNMAZE);
+    replay.args(["replay", "input", "--", "sh", "-c", "env >&2; kill -ABRT $$"]);
+    let printed = Finished::of(replay.env("UNMAZE_PLANNER_KEY", "made-up-key").env("OTHER", "kept")).expect_status(1);
+    assert!(printed.stderr.contains("OTHER=kept") && !printed.stderr.contains("made-up-key"), "{printed}");
 }

@@ -65,6 +65,9 @@ fn a_snapshot_resumes_the_campaign_on_another_machine() {
     let status = resumed.json();
     assert!(status["findings"] == before["findings"] && status["executions"].as_u64() > before["executions"].as_u64());
     assert!(!subject.fuzz("--runs 0 --snapshot shared").expect_status(1).stderr.contains("restored"));
+    fs::remove_dir_all(subject.scratch.path("out")).unwrap();
+    subject.fuzz("--runs 0").expect_status(0);
+    subject.fuzz("--runs 0 --snapshot shared").expect_refusal(&["it holds another campaign"]);
     subject.fuzz("--runs 0 --snapshot out/inner").expect_refusal(&["must not lie in each other"]);
     subject.scratch.write("papers/thesis", "");
     subject.fuzz("--runs 0 --snapshot papers").expect_refusal(&["cannot keep a snapshot in papers"]);

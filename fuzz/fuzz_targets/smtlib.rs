@@ -1,4 +1,5 @@
-//! A fuzzing harness for the SMT-LIB reader. `scripts/fuzz-reader smtlib` builds and runs it.
+//! The reader of SMT-LIB.
+#![no_main]
 
 use unmaze_term::smtlib::{Formula, Script};
 use unmaze_term::{Evaluator, Walker};
@@ -26,12 +27,4 @@ fn read(text: &str) {
     assert_eq!(value(&script), value(&again), "{written}");
 }
 
-/// # Safety
-/// `data` points to `size` bytes.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn LLVMFuzzerTestOneInput(data: *const u8, size: usize) -> i32 {
-    // SAFETY: the caller promises it, and an empty input's pointer is not used.
-    let bytes = if size == 0 { &[] } else { unsafe { std::slice::from_raw_parts(data, size) } };
-    read(&String::from_utf8_lossy(bytes));
-    0
-}
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| read(&String::from_utf8_lossy(bytes)));

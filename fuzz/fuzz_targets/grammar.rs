@@ -1,4 +1,5 @@
-//! A fuzzing harness for the reader of grammars. `scripts/fuzz-reader grammar` builds and runs it.
+//! The reader of grammars.
+#![no_main]
 
 use unmaze_grammar::{Forest, Parse, Weights, notation, sentences};
 
@@ -17,11 +18,4 @@ fn read(file: &[u8]) {
     }
 }
 
-/// # Safety
-/// `data` points to `size` bytes.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn LLVMFuzzerTestOneInput(data: *const u8, size: usize) -> i32 {
-    // SAFETY: the caller promises it, and an empty input's pointer is not used.
-    read(if size == 0 { &[] } else { unsafe { std::slice::from_raw_parts(data, size) } });
-    0
-}
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| read(bytes));
