@@ -59,8 +59,8 @@ fn is_for_our_machine(module: Module) -> bool {
 
 /// Before the optimiser: asks it to leave the source's branches visible.
 extern "C" fn keep_branches(module: Module) {
+    rust::prepare(module);
     lists::apply(module, &subjects(module));
-    rust::prepare(&subjects(module));
     afl::make_resumable(module, &subjects(module));
     for function in subjects(module) {
         function.add_attribute("optforfuzzing");

@@ -77,6 +77,23 @@ impl Graph {
         graph
     }
 
+    /// The same for steps from a file. None if they are of no graph.
+    pub fn of_stored_steps(model: Model, steps: impl IntoIterator<Item = Step>) -> Option<Self> {
+        let mut graph = Self::new(model);
+        steps.into_iter().try_for_each(|step| graph.can_take(&step).then(|| graph.push(step))).map(|()| graph)
+    }
+
+    fn can_take(&self, step: &Step) -> bool {
+        const MOST_THREADS: usize = 1 << 16;
+        let is_source = |write: &Event| write.is_write() && write.step.label.location() == step.label.location();
+        let has_source = match step.pick {
+            Pick::Write(Some(write)) => self.position(write).is_some_and(|at| is_source(&self.events[at])),
+            _ => true,
+        };
+        let awaited = if let Label::After(others) = &step.label { &others[..] } else { &[] };
+        step.thread.index() < MOST_THREADS && has_source && awaited.iter().all(|&other| self.position(other).is_some())
+    }
+
     pub fn model(&self) -> Model {
         self.model
     }
@@ -274,5 +291,22 @@ impl Graph {
             graph.push(step);
         }
         graph
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stored_steps_may_name_only_earlier_events() {
+        let after = |others: &[EventId]| {
+            let label = Label::After(others.into());
+            Step { thread: ThreadId(0), label, pick: Pick::Way(0), stamp: 1, has_revisited: false }
+        };
+        let first = EventId { thread: ThreadId(0), index: 0 };
+        assert!(Graph::of_stored_steps(Model::Ra, [after(&[]), after(&[first])]).is_some());
+        assert!(Graph::of_stored_steps(Model::Ra, [after(&[first])]).is_none());
+        assert!(Graph::of_stored_steps(Model::Ra, [Step { pick: Pick::Write(Some(first)), ..after(&[]) }]).is_none());
     }
 }

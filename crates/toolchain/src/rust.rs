@@ -32,7 +32,8 @@ pub fn check_rustc(description: &str) -> Result<(), ToolchainError> {
 /// If rustc calls us to link bitcode, the arguments with which clang compiles that first.
 pub(crate) fn as_compilation(arguments: &[OsString]) -> Option<Vec<OsString>> {
     arguments.iter().any(is_bitcode_unit).then(|| {
-        let mut clangs = vec!["-O2".into(), "-fPIE".into(), "-Wno-override-module".into()];
+        let mut clangs =
+            Vec::from(["-O2", "-fPIE", "-Wno-override-module", "-fno-crash-diagnostics"].map(OsString::from));
         for argument in arguments {
             if is_bitcode_unit(argument) {
                 clangs.extend(["-x".into(), "ir".into(), argument.clone(), "-x".into(), "none".into()]);

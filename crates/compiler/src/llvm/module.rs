@@ -70,6 +70,14 @@ impl Module {
         ffi!(unmaze_skip_variable_tracking(self.0));
     }
 
+    /// Removes the local functions and variables that nothing leads to. Handles on them are then invalid.
+    pub fn drop_unused(self) {
+        use llvm_sys::transforms::pass_builder::*;
+        let options = ffi!(LLVMCreatePassBuilderOptions());
+        ffi!(LLVMRunPasses(self.0, c"globaldce".as_ptr(), std::ptr::null_mut(), options));
+        ffi!(LLVMDisposePassBuilderOptions(options));
+    }
+
     pub fn int(self, width: u32) -> Type {
         Type(ffi!(LLVMIntTypeInContext(self.context(), width)))
     }

@@ -35,7 +35,8 @@ impl Field for Graph {
     }
 
     fn read(reader: &mut Reader) -> Loaded<Self> {
-        read_encoded(reader).map(|(model, steps): (Model, Vec<Step>)| Self::of_steps(model, steps))
+        let (model, steps): (Model, Vec<Step>) = read_encoded(reader)?;
+        Self::of_stored_steps(model, steps).ok_or(Damaged)
     }
 }
 
