@@ -69,6 +69,22 @@ macro_rules! outside {
 }
 pub(crate) use outside;
 
+/// The pattern of the techniques that work within the slices of others.
+macro_rules! within_others {
+    () => {
+        Technique::Dictionary
+            | Technique::Strings
+            | Technique::Sums
+            | Technique::Ranking
+            | Technique::Foresight
+            | Technique::Dodge
+            | Technique::Restore
+            | Technique::Covers
+            | Technique::Prefixes
+    };
+}
+pub(crate) use within_others;
+
 /// The pattern of those that `--engine` gives slices.
 macro_rules! engines {
     () => {
@@ -228,7 +244,7 @@ const TABLE: &[Row] = &[
         summary: "learn the grammar of inputs that are text, and mutate their tokens and trees",
         is_on_by_default: true,
         part_of: Some(Technique::Mutate),
-        share: Some(Share { floor: 0.25, ceiling: 0.7 }),
+        share: Some(Share { floor: 0.35, ceiling: 0.7 }),
     },
     Row {
         technique: Technique::Holes,

@@ -24,7 +24,7 @@ use crate::{
     suspects::Suspects,
     syncing::Syncing,
     tally::Tally,
-    technique::{engines, outside},
+    technique::{engines, outside, within_others},
     varying::Varying,
     waiving::Waivers,
 };
@@ -245,16 +245,7 @@ impl<'c> Worker<'c> {
             Technique::Data | Technique::Callers | Technique::Ngrams | Technique::Splits => {
                 self.campaign.config.uses(technique) && !self.entries.is_empty()
             }
-            outside!()
-            | Technique::Dictionary
-            | Technique::Strings
-            | Technique::Sums
-            | Technique::Ranking
-            | Technique::Foresight
-            | Technique::Dodge
-            | Technique::Restore
-            | Technique::Covers
-            | Technique::Prefixes => false,
+            outside!() | within_others!() => false,
         }
     }
 
@@ -298,16 +289,7 @@ impl<'c> Worker<'c> {
             Technique::Data | Technique::Callers | Technique::Ngrams | Technique::Splits => {
                 self.mutate_for_features(technique)
             }
-            outside!()
-            | Technique::Dictionary
-            | Technique::Strings
-            | Technique::Sums
-            | Technique::Ranking
-            | Technique::Foresight
-            | Technique::Dodge
-            | Technique::Restore
-            | Technique::Covers
-            | Technique::Prefixes => Ok(()),
+            outside!() | within_others!() => Ok(()),
         }
     }
 

@@ -15,11 +15,31 @@ use unmaze_mutate::Random;
 const MOST_EDITS: usize = 4;
 const MOST_UNITS: usize = 12;
 const MOST_DONORS: usize = 4096;
+const MOST_FINDS: usize = 512;
 const SEQUELS_PER_SHAPE: usize = 256;
 /// How far from an input's focus an edit near it may be, in tokens.
 const NEAR: usize = 4;
 const MARKS: &[u8] = b"!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~\n";
 const PAIRS: [&[u8; 2]; 8] = [b"()", b"()", b"()", b"[]", b"{}", b"<>", b"\"\"", b"''"];
+/// Beyond ASCII, which random bytes seldom spell: each length in UTF-8, cases, digits, marks, spaces and line ends.
+const CHARACTERS: [char; 16] = [
+    '\u{e9}',
+    '\u{c9}',
+    '\u{df}',
+    '\u{85}',
+    '\u{a0}',
+    '\u{17f}',
+    '\u{301}',
+    '\u{3a3}',
+    '\u{660}',
+    '\u{2028}',
+    '\u{20ac}',
+    '\u{3000}',
+    '\u{4e2d}',
+    '\u{feff}',
+    '\u{1f600}',
+    '\u{10ffff}',
+];
 const NUMBERS: [&str; 16] = [
     "0",
     "1",
@@ -43,13 +63,18 @@ const NUMBERS: [&str; 16] = [
 #[derive(Default)]
 pub struct Donors {
     all: Vec<Arc<Sample>>,
+    /// Those that brought a new edge. They are few among the rest, and what was new in them is worth the most.
+    finds: Vec<Arc<Sample>>,
     /// For each shape, places just after a token of that shape in inputs that were accepted.
     sequels: FxHashMap<u64, Vec<(Arc<Sample>, usize)>>,
 }
 
 impl Donors {
-    pub fn add(&mut self, sample: &Arc<Sample>, random: &mut Random) {
+    pub fn add(&mut self, sample: &Arc<Sample>, has_new_edge: bool, random: &mut Random) {
         chance::keep(random, &mut self.all, MOST_DONORS, sample.clone());
+        if has_new_edge {
+            chance::keep(random, &mut self.finds, MOST_FINDS, sample.clone());
+        }
     }
 
     pub fn add_sequel(&mut self, shape: u64, sample: &Arc<Sample>, token: usize, random: &mut Random) {
@@ -133,7 +158,7 @@ impl<'a> Editor<'a> {
         let at = if self.random.one_in(4) { at } else { text.solid(at) };
         let edit = match self.random.below(32) {
             0..6 => self.exchange(text, text.solid(at)),
-            6..11 => Some(self.insert(text, at)),
+            7..11 => Some(self.insert(text, at)),
             11..19 => self.go_on_as_another(text, at),
             19..22 => self.graft(text, at),
             22..24 => self.move_piece(text, at),
@@ -141,7 +166,7 @@ impl<'a> Editor<'a> {
             26 => Some(self.repeat(text, at)),
             27..29 => Some(self.wrap(text, text.solid(at))),
             29 => self.cross(text, text.solid(at)),
-            30 => self.join(text),
+            6 | 30 => self.join(text),
             _ => self.rename(text, at),
         };
         let (range, middle) = edit.unwrap_or_else(|| self.insert(text, at));
@@ -169,7 +194,9 @@ impl<'a> Editor<'a> {
     }
 
     fn donor(&mut self) -> Option<(Text<'a>, usize)> {
-        let donor = self.random.pick(&self.donors.all)?;
+        let Donors { all, finds, .. } = self.donors;
+        let from = if finds.is_empty() || self.random.one_in(3) { all } else { finds };
+        let donor = self.random.pick(from)?;
         Some((Text::of(donor), self.place(Text::of(donor), donor.focus)))
     }
 
@@ -187,6 +214,7 @@ impl<'a> Editor<'a> {
             (Some(found), _) => found.into(),
             (None, Class::Number) if random.one_in(2) => (random.length(128) - 1).to_string().into(),
             (None, Class::Number) => NUMBERS[random.below(NUMBERS.len())].into(),
+            (None, Class::Word) if random.one_in(8) => CHARACTERS[random.below(CHARACTERS.len())].to_string().into(),
             (None, Class::Word) => match self.lexicon.pick(random).filter(|_| !random.one_in(8)) {
                 Some(word) => word.into(),
                 None => vec![letter(random)],
@@ -301,8 +329,13 @@ impl<'a> Editor<'a> {
     }
 
     fn join(&mut self, text: Text) -> Option<Edit> {
-        let (at, (donor, _)) = (if self.random.one_in(2) { 0 } else { text.tokens.len() }, self.donor()?);
-        Some((at..at, donor.bytes.into()))
+        let ((donor, _), end) = (self.donor()?, text.tokens.len());
+        Some(match self.random.below(4) {
+            0 => (0..0, donor.bytes.into()),
+            1 => (end..end, donor.bytes.into()),
+            // What stands first often sets a mode for all the rest.
+            _ => (0..0, donor.piece(0..end_of_units(donor.tokens, 0, 1)).into()),
+        })
     }
 
     /// Changes a word in all its places, as an opening and a closing tag must be.

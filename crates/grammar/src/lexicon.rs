@@ -68,6 +68,10 @@ impl Lexicon {
         self.knows(word) && !self.keywords.has.contains(&folded(word))
     }
 
+    pub fn strings(&self) -> impl Iterator<Item = &[u8]> {
+        self.strings.words.iter().map(|word| &word[..])
+    }
+
     pub fn pick_string(&self, random: &mut Random) -> Option<&[u8]> {
         random.pick(&self.strings.words).map(|word| &word[..])
     }

@@ -24,6 +24,7 @@ mod reading;
 mod review;
 mod rules;
 mod subject;
+mod sweeping;
 mod tokens;
 mod weights;
 mod wide;

@@ -132,12 +132,7 @@ impl Finding {
         self.kind == Self::TIMEOUT || self.kind == Self::SLOW
     }
 
-    /// Whether it gives the campaign exit status 1.
-    pub fn fails_campaign(&self) -> bool {
-        self.fails_on(&[])
-    }
-
-    /// The same if only these kinds count. With none, all but hangs do.
+    /// Whether it gives the campaign exit status 1, if only these kinds count. With none, all but hangs do.
     pub fn fails_on(&self, kinds: &[String]) -> bool {
         let counts = if kinds.is_empty() { !self.is_hang() } else { kinds.contains(&self.kind) };
         counts && self.state != FindingState::Fixed && self.evidence.excused.is_none()

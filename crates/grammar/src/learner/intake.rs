@@ -59,7 +59,10 @@ impl Learner {
 
     pub(super) fn enrol(&mut self, member: Member) {
         self.count("inputs", 1);
-        self.donors.add(&member.sample, &mut self.random);
+        self.donors.add(&member.sample, member.rank == Rank::NewEdge, &mut self.random);
+        if member.rank == Rank::NewEdge && self.role == Role::Leader {
+            self.found.sweeper.note(&member.sample);
+        }
         if member.is_accepted {
             self.count("inputs_accepted", 1);
             self.note_shapes(&member.sample, true);

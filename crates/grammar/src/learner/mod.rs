@@ -20,6 +20,7 @@ use crate::{
     probing::Prober,
     review::Review,
     rules::RuleId,
+    sweeping::Sweeper,
     tokens, wide,
 };
 use parses::Parses;
@@ -103,6 +104,7 @@ struct Findings {
     parses: Parses,
     pool: Pool,
     prober: Prober,
+    sweeper: Sweeper,
     by_program: Review,
     by_parser: Review,
     /// The paths of accepted candidates.

@@ -39,6 +39,7 @@ enum Way {
     Tokens,
     Pool,
     Words,
+    Sweeps,
     Probes,
     Trees,
     Sentences,
@@ -48,10 +49,11 @@ enum Way {
 }
 
 /// Each with its usual share, and the counters of its candidates and of its finds.
-const WAYS: [(Way, f64, [&str; 2]); 9] = [
+const WAYS: [(Way, f64, [&str; 2]); 10] = [
     (Way::Tokens, 4.0, ["tokens_proposed", "tokens_admitted"]),
     (Way::Pool, 1.0, ["pool_proposed", "pool_admitted"]),
     (Way::Words, 0.7, ["words_proposed", "words_admitted"]),
+    (Way::Sweeps, 16.0, ["sweeps_proposed", "sweeps_admitted"]),
     (Way::Probes, 2.0, ["probes_proposed", "probes_admitted"]),
     (Way::Trees, 3.0, ["trees_proposed", "trees_admitted"]),
     (Way::Sentences, 1.5, ["sentences_proposed", "sentences_admitted"]),
@@ -121,6 +123,7 @@ impl Learner {
         match way {
             Way::Tokens | Way::Pool | Way::Words | Way::Probes => !self.members.is_empty(),
             Way::Trees | Way::Completions => !self.members.is_empty() && self.has_sentences(),
+            Way::Sweeps => self.found.sweeper.has_work(),
             Way::Sentences => self.has_sentences(),
             Way::Grimoire => !self.generalised.is_empty(),
             Way::Wide => !self.ways.to_widen.is_empty(),
@@ -144,6 +147,12 @@ impl Learner {
         let mut candidates = match (way, &parent) {
             (Way::Tokens | Way::Pool, Some(parent)) => self.edits_of(parent),
             (Way::Words, Some(parent)) => self.editor().with_other_words(parent, CANDIDATES_PER_TURN),
+            (Way::Sweeps, _) => {
+                let (own, candidates) =
+                    self.found.sweeper.step(subject, &self.known.lexicon, &mut self.random)?.unzip();
+                source = own.unwrap_or(source);
+                candidates.unwrap_or_default()
+            }
             (Way::Probes, Some(parent)) => self.probe(subject, parent, &mut source)?,
             (Way::Trees, Some(parent)) => self.grafts_of(parent),
             (Way::Completions, Some(parent)) => self.completions_of(parent),
@@ -165,7 +174,7 @@ impl Learner {
     /// The best of a few: short, accepted, with rare edges, and with few turns so far.
     fn choose_member(&mut self, subject: &dyn Subject, way: Way) -> Option<usize> {
         let favour = match way {
-            Way::Sentences | Way::Grimoire | Way::Wide => return None,
+            Way::Sentences | Way::Sweeps | Way::Grimoire | Way::Wide => return None,
             Way::Probes => ACCEPTED_FAVOUR.powi(4),
             Way::Completions => 1.0 / ACCEPTED_FAVOUR,
             _ => ACCEPTED_FAVOUR,
