@@ -20,6 +20,8 @@ use unmaze_solver::{Query, Verdict};
 
 /// A corpus is of a text format if one entry in this many is text.
 const TEXT_RARITY: usize = 6;
+/// The same if its seeds are all binary. Our own candidates are text, and some pass for binary data.
+const TEXT_RARITY_IF_SEEDED_BINARY: usize = 2;
 /// Until it has found structure it gets this part of the time, and for each find in a text format, this many seconds.
 const TRIAL_SHARE: f64 = 0.005;
 const SECONDS_PER_FIND: f64 = 0.1;
@@ -53,6 +55,8 @@ pub(crate) struct Parsing {
     entries: usize,
     tokens: usize,
     texts: usize,
+    /// Whether any seed is text. None while all are empty.
+    has_text_seed: Option<bool>,
     /// The seconds that it has earned by finds, less those that it has spent on trial.
     credit: f64,
     last_new_edge: Duration,
@@ -77,6 +81,7 @@ impl Parsing {
             entries: 0,
             tokens: 0,
             texts: 0,
+            has_text_seed: None,
             credit: FIRST_SECONDS,
             last_new_edge: Duration::ZERO,
             holes: Vec::new(),
@@ -96,6 +101,9 @@ impl Parsing {
             edges: news.iter().map(|hit| hit.edge()).collect(),
         });
         (self.entries, self.texts) = (self.entries + 1, self.texts + usize::from(is_text));
+        if entry.technique == Technique::Seed && !entry.bytes.is_empty() {
+            self.has_text_seed = self.has_text_seed.max(Some(is_text));
+        }
         if entry.novelty.edges > 0 {
             self.last_new_edge = now;
             self.credit += if entry.technique == Technique::Grammar && is_text { SECONDS_PER_FIND } else { 0.0 };
@@ -107,7 +115,8 @@ impl Parsing {
     }
 
     fn is_text_format(&self) -> bool {
-        self.texts * TEXT_RARITY >= self.entries.max(1)
+        let rarity = if self.has_text_seed == Some(false) { TEXT_RARITY_IF_SEEDED_BINARY } else { TEXT_RARITY };
+        self.texts * rarity >= self.entries.max(1)
     }
 
     /// Whether it has shown that it is worth what the bandit would give it.
