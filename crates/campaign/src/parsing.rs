@@ -12,16 +12,12 @@ use crate::{
 };
 use std::{sync::Arc, time::Duration};
 use unmaze_concolic::{Goal, Recording, Solution, looks};
-use unmaze_grammar::{Arrival, Ending, Knowledge, Learner, Look, Opinion, Role, Run, Source, Stopped, Subject};
+use unmaze_grammar::{Arrival, Census, Ending, Knowledge, Learner, Look, Opinion, Role, Run, Source, Stopped, Subject};
 use unmaze_judge::Judge;
 use unmaze_program::SiteIndex;
 use unmaze_runner::{Outcome, Report};
 use unmaze_solver::{Query, Verdict};
 
-/// A corpus is of a text format if one entry in this many is text.
-const TEXT_RARITY: usize = 6;
-/// The same if its seeds are all binary. Our own candidates are text, and some pass for binary data.
-const TEXT_RARITY_IF_SEEDED_BINARY: usize = 2;
 /// Until it has found structure it gets this part of the time, and for each find in a text format, this many seconds.
 const TRIAL_SHARE: f64 = 0.005;
 const SECONDS_PER_FIND: f64 = 0.1;
@@ -51,12 +47,10 @@ pub(crate) struct Parsing {
     learner: Option<Box<Learner>>,
     judge: Option<Judge>,
     is_given: bool,
-    /// How many entries and mined tokens it has been shown, and how many of the entries are text.
+    /// How many entries and mined tokens it has been shown.
     entries: usize,
     tokens: usize,
-    texts: usize,
-    /// Whether any seed is text. None while all are empty.
-    has_text_seed: Option<bool>,
+    census: Census,
     /// The seconds that it has earned by finds, less those that it has spent on trial.
     credit: f64,
     last_new_edge: Duration,
@@ -80,8 +74,7 @@ impl Parsing {
             is_given: grammars.is_given,
             entries: 0,
             tokens: 0,
-            texts: 0,
-            has_text_seed: None,
+            census: Census::default(),
             credit: FIRST_SECONDS,
             last_new_edge: Duration::ZERO,
             holes: Vec::new(),
@@ -100,10 +93,8 @@ impl Parsing {
             is_seed: entry.technique == Technique::Seed,
             edges: news.iter().map(|hit| hit.edge()).collect(),
         });
-        (self.entries, self.texts) = (self.entries + 1, self.texts + usize::from(is_text));
-        if entry.technique == Technique::Seed && !entry.bytes.is_empty() {
-            self.has_text_seed = self.has_text_seed.max(Some(is_text));
-        }
+        self.entries += 1;
+        self.census.count(is_text, entry.technique == Technique::Seed && !entry.bytes.is_empty());
         if entry.novelty.edges > 0 {
             self.last_new_edge = now;
             self.credit += if entry.technique == Technique::Grammar && is_text { SECONDS_PER_FIND } else { 0.0 };
@@ -114,18 +105,13 @@ impl Parsing {
         self.learner.iter_mut().for_each(|learner| learner.add_data(data));
     }
 
-    fn is_text_format(&self) -> bool {
-        let rarity = if self.has_text_seed == Some(false) { TEXT_RARITY_IF_SEEDED_BINARY } else { TEXT_RARITY };
-        self.texts * rarity >= self.entries.max(1)
-    }
-
     /// Whether it has shown that it is worth what the bandit would give it.
     fn is_established(&self) -> bool {
-        self.is_given || (self.is_text_format() && self.learner.as_ref().is_some_and(|it| it.has_structure()))
+        self.is_given || (self.census.is_text_format() && self.learner.as_ref().is_some_and(|it| it.has_structure()))
     }
 
     fn has_work(&self, now: Duration) -> bool {
-        let credit = if self.is_text_format() { self.credit } else { (self.credit - FIRST_SECONDS).min(0.0) };
+        let credit = if self.census.is_text_format() { self.credit } else { (self.credit - FIRST_SECONDS).min(0.0) };
         self.entries > 0
             && self.learner.as_ref().is_some_and(|learner| learner.has_work())
             && (self.is_established() || credit + TRIAL_SHARE * now.as_secs_f64() > 0.0)

@@ -10,7 +10,6 @@ use crate::{
 use std::{
     fs::{self, File},
     io,
-    os::unix::fs::FileExt,
     path::PathBuf,
     process::{ExitStatus, Stdio},
     time::{Duration, Instant},
@@ -21,7 +20,6 @@ use tempfile::TempDir;
 const TIME_PER_PATH: Duration = Duration::from_secs(30);
 /// What an engine prints is dropped when it comes to this much. Of the end, this much is quoted.
 const MAX_LOG_BYTES: u64 = 1 << 20;
-const QUOTED_BYTES: u64 = 2048;
 const QUOTED_LINES: usize = 3;
 /// With these a shell says that it could not start a command.
 const SHELL_FAILURES: [i32; 2] = [126, 127];
@@ -152,7 +150,8 @@ impl Engine {
             self.back_off.forgive();
             return Some(Ending::Finished);
         }
-        Some(Ending::Died(self.mourn(&format!("ended ({status})"), &last_words(&run.log), Some(run.process.cpu()))))
+        let last_words = unmaze_child::last_lines(&run.log, QUOTED_LINES);
+        Some(Ending::Died(self.mourn(&format!("ended ({status})"), &last_words, Some(run.process.cpu()))))
     }
 
     /// Has it rest, and words a warning.
@@ -162,20 +161,4 @@ impl Engine {
         let quotation = if last_words.is_empty() { String::new() } else { format!("; it said: {last_words}") };
         format!("the engine {} {how}, and starts again in {pause:?}{quotation}", self.spec.kind.name())
     }
-}
-
-fn last_words(log: &File) -> String {
-    let (length, mut bytes) = (log.metadata().map_or(0, |facts| facts.len()), vec![0; QUOTED_BYTES as usize]);
-    let read = log.read_at(&mut bytes, length.saturating_sub(QUOTED_BYTES)).unwrap_or(0);
-    let text = without_colours(&String::from_utf8_lossy(&bytes[..read]));
-    let lines: Vec<_> = text.lines().map(str::trim).filter(|line| line.contains(char::is_alphanumeric)).collect();
-    lines[lines.len().saturating_sub(QUOTED_LINES)..].join(" | ")
-}
-
-/// AFL++ colours even what goes to a file. Each of its escape sequences ends at the first letter.
-fn without_colours(text: &str) -> String {
-    let mut pieces = text.split('\x1b');
-    let first = pieces.next().unwrap_or_default();
-    let rest = pieces.map(|piece| piece.split_once(|it: char| it.is_ascii_alphabetic()).map_or("", |(_, rest)| rest));
-    [first].into_iter().chain(rest).flat_map(str::chars).filter(|&it| it == '\n' || !it.is_control()).collect()
 }

@@ -3,11 +3,12 @@
 use libc::{SIGCONT, SIGKILL, SIGSTOP, SIGTERM, c_int, pid_t};
 use std::{
     fs, io,
-    os::unix::process::{CommandExt, ExitStatusExt},
+    os::unix::process::ExitStatusExt,
     process::{Command, ExitStatus},
     thread,
     time::{Duration, Instant},
 };
+use unmaze_child::Leading;
 
 const POLL_PAUSE: Duration = Duration::from_millis(1);
 /// How long a program under test may go on after its fuzzer was paused.
@@ -74,17 +75,7 @@ pub(crate) struct Process {
 
 impl Process {
     pub fn start(command: &mut Command) -> io::Result<Self> {
-        let no_core = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-        // SAFETY: these are plain system calls, which are safe between `fork` and `exec`.
-        unsafe {
-            command.pre_exec(move || {
-                libc::setsid();
-                libc::prctl(libc::PR_SET_PDEATHSIG, SIGKILL);
-                libc::setrlimit(libc::RLIMIT_CORE, &no_core);
-                Ok(())
-            })
-        };
-        let id = command.spawn()?.id() as pid_t;
+        let id = unmaze_child::spawn(command, Leading::Session)?.id() as pid_t;
         Ok(Self { id, members: Vec::new(), stragglers: Vec::new(), cpu: Duration::ZERO, status: None })
     }
 

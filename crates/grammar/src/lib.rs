@@ -5,6 +5,7 @@
 mod acceptance;
 mod agreement;
 mod byte_set;
+mod census;
 mod chance;
 mod drawing;
 mod earley;
@@ -31,6 +32,7 @@ mod wide;
 
 pub use agreement::{Agreement, Opinion};
 pub use byte_set::ByteSet;
+pub use census::Census;
 pub use drawing::sentences;
 pub use earley::{Forest, Parse};
 pub use learner::{Arrival, Knowledge, Learner, Role};

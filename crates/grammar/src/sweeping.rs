@@ -18,8 +18,6 @@ const BRACKETS: [&[u8; 2]; 4] = [b"()", b"[]", b"{}", b"<>"];
 const NEAR: usize = 8;
 /// One kind of place is tested in so many inputs, since the program may not get to it in the first.
 const MOST_TESTS: u8 = 4;
-/// In place of the count of its tests.
-const PASSED: u8 = u8::MAX;
 const WORDS_PER_TEST: usize = 24;
 const WORDS_PER_TURN: usize = 128;
 
@@ -81,6 +79,7 @@ impl Place {
 #[derive(Default)]
 pub struct Sweeper {
     tests: FxHashMap<Kind, u8>,
+    passed: FxHashSet<Kind>,
     untested: VecDeque<Place>,
     swept_alone: FxHashSet<Kind>,
     /// The places to sweep, each with how many words it has had. The first is next.
@@ -94,7 +93,7 @@ impl Sweeper {
         let mut nearest = (0..sample.tokens.len().min(focus + 3)).rev();
         let Some(place) = nearest.find_map(|index| Place::at(sample, index, focus)) else { return };
         let tests = self.tests.entry(place.kind.clone()).or_default();
-        if *tests < MOST_TESTS {
+        if *tests < MOST_TESTS && !self.passed.contains(&place.kind) {
             *tests += 1;
             self.untested.push_back(place);
         }
@@ -111,12 +110,12 @@ impl Sweeper {
         lexicon: &Lexicon,
         random: &mut Random,
     ) -> Result<Option<(Source, Vec<Candidate>)>, Stopped> {
-        if let Some(place) = self.untested.pop_front().filter(|place| self.tests[&place.kind] != PASSED) {
+        if let Some(place) = self.untested.pop_front().filter(|place| !self.passed.contains(&place.kind)) {
             let has_table = tells_words_apart(subject, &place, lexicon, random)?;
             let is_wanted = has_table || place.is_news && self.swept_alone.len() < MOST_UNTESTED_SWEEPS;
             let alone = (is_wanted && self.swept_alone.insert(place.kind.clone())).then(|| (place.alone(), 0));
             if has_table {
-                self.tests.insert(place.kind.clone(), PASSED);
+                self.passed.insert(place.kind.clone());
                 [(place, 0)].into_iter().chain(alone).for_each(|sweep| self.due.push_front(sweep));
             } else {
                 self.due.extend(alone);

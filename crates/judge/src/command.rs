@@ -1,19 +1,19 @@
 //! A command as a parser. It gets the input on standard input, or in the file that `@@` names, and accepts it with status 0.
 
-use crate::{JudgeError, TIME_LIMIT, child};
+use crate::{JudgeError, TIME_LIMIT};
 use std::{
     ffi::{OsStr, OsString},
     fs::{self, File},
-    io::{self, Read},
+    io,
     os::unix::ffi::{OsStrExt, OsStringExt},
     process::{self, ExitStatus, Stdio},
     thread,
     time::{Duration, Instant},
 };
 use tempfile::TempDir;
+use unmaze_child::Leading;
 
 const PAUSE: Duration = Duration::from_micros(300);
-const MAX_COMPLAINT_BYTES: u64 = 4096;
 /// What a shell ends with when it cannot run a command.
 const UNRUNNABLE: [i32; 2] = [126, 127];
 
@@ -51,25 +51,20 @@ impl Command {
         let mut shell = process::Command::new("sh");
         shell.arg("-c").arg(&self.script).arg("sh").arg(&path).stdin(File::open(&path)?);
         let complaints = File::create(self.folder.path().join("complaints"))?;
-        let mut child = child::spawn(shell.stdout(Stdio::null()).stderr(complaints))?;
+        let mut child = unmaze_child::spawn(shell.stdout(Stdio::null()).stderr(complaints), Leading::Group)?;
         while !is_late() {
             if let Some(status) = child.try_wait()? {
                 return Ok(Some(status));
             }
             thread::sleep(PAUSE);
         }
-        child::end(&mut child);
+        unmaze_child::end(&mut child)?;
         Ok(None)
     }
 
-    /// The last line that its latest run wrote to standard error, or the last one near the start if that is long.
+    /// The last line that its latest run wrote to standard error.
     pub fn last_words(&self) -> Option<String> {
-        let mut bytes = Vec::new();
-        File::open(self.folder.path().join("complaints"))
-            .ok()?
-            .take(MAX_COMPLAINT_BYTES)
-            .read_to_end(&mut bytes)
-            .ok()?;
-        String::from_utf8_lossy(&bytes).trim().lines().last().map(String::from)
+        let complaints = File::open(self.folder.path().join("complaints")).ok()?;
+        Some(unmaze_child::last_lines(&complaints, 1)).filter(|line| !line.is_empty())
     }
 }

@@ -3,7 +3,7 @@
 //! A message is its length in four bytes, and then its bytes. The host first sends why it cannot load the library, or nothing.
 //! To each input it answers with whether that is accepted, and then the boundaries, all in four bytes each.
 
-use crate::{Failure, Verdict, child, library::Library};
+use crate::{Failure, Verdict, library::Library};
 use std::{
     io::{self, ErrorKind, Read, Write},
     os::{
@@ -14,6 +14,7 @@ use std::{
     process::{Child, Command, Stdio},
     time::Duration,
 };
+use unmaze_child::Leading;
 
 /// The hidden command of unmaze that calls [`serve`].
 pub const HOST_COMMAND: &str = "parser-host";
@@ -33,11 +34,11 @@ impl Host {
             socket.set_read_timeout(Some(PATIENCE))?;
             let mut command = Command::new("/proc/self/exe");
             command.args([HOST_COMMAND, "--"]).arg(library).stdin(OwnedFd::from(theirs));
-            let child = child::spawn(command.stdout(Stdio::null()).stderr(Stdio::null()))?;
+            let child = unmaze_child::spawn(command.stdout(Stdio::null()).stderr(Stdio::null()), Leading::Group)?;
             io::Result::Ok(Self { child, socket })
         };
-        let mut host = start().map_err(|cause| format!("no process can be started for it: {cause}"))?;
-        match host.answer(is_late) {
+        let host = start().map_err(|cause| format!("no process can be started for it: {cause}"))?;
+        match receive(&host.socket, is_late) {
             Ok(complaint) if complaint.is_empty() => Ok(host),
             Ok(complaint) => Err(String::from_utf8_lossy(&complaint).into()),
             Err(failure) => Err(format!("on being loaded it {failure}")),
@@ -46,19 +47,15 @@ impl Host {
 
     pub fn parse(&mut self, input: &[u8], is_late: impl Fn() -> bool) -> Result<Verdict, Failure> {
         send(&self.socket, input).map_err(|_| Failure::Died)?;
-        let answer = self.answer(is_late)?;
+        let answer = receive(&self.socket, is_late)?;
         let mut numbers = answer.as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes) as usize);
         Ok(Verdict { is_accepted: numbers.next() == Some(1), boundaries: Some(numbers.collect()) })
-    }
-
-    fn answer(&mut self, is_late: impl Fn() -> bool) -> Result<Vec<u8>, Failure> {
-        receive(&self.socket, is_late)
     }
 }
 
 impl Drop for Host {
     fn drop(&mut self) {
-        child::end(&mut self.child);
+        _ = unmaze_child::end(&mut self.child);
     }
 }
 

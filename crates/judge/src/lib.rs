@@ -1,6 +1,5 @@
 //! Asks a parser of the user's what it makes of an input: a tree-sitter grammar, or any command.
 
-mod child;
 mod command;
 mod host;
 mod library;

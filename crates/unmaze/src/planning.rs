@@ -8,7 +8,7 @@ use unmaze_concolic::Switch;
 use unmaze_planner::{Endpoint, News, Outside, Settings};
 use unmaze_runner::Stop;
 
-const KEY_VARIABLE: &str = "UNMAZE_PLANNER_KEY";
+pub const KEY_VARIABLE: &str = "UNMAZE_PLANNER_KEY";
 static KEY: OnceLock<String> = OnceLock::new();
 
 /// Takes the key out of the environment, since a program that inherited it could print it into a finding. Call it

@@ -94,8 +94,10 @@ impl<'a> Reader<'a> {
             self.line = line;
             return Err(Problem::Undefined(name.into()));
         }
-        // What uses an endless name is endless too, and mostly stands before it.
-        if let Some(&(line, name, _)) = self.defined.iter().rfind(|it| !self.grammar.derives_something(it.2)) {
+        let endless = self.defined.iter().find(|it| !self.grammar.derives_something(it.2));
+        let definition = |owner: &Nonterminal| self.defined.iter().find(|it| it.2 == *owner);
+        if let Some(&(line, name, _)) = endless.and_then(|it| self.endless_uses(it.2).iter().rev().find_map(definition))
+        {
             self.line = line;
             return Err(Problem::Endless(name.into()));
         }
@@ -103,6 +105,19 @@ impl<'a> Reader<'a> {
             return Ok(());
         }
         Err(Problem::Endless(Grammar::START_NAME.into()))
+    }
+
+    /// What uses an endless name is endless too. This follows such uses as far as they go, so the last is at fault.
+    fn endless_uses(&self, first: Nonterminal) -> Vec<Nonterminal> {
+        let (grammar, mut seen) = (&self.grammar, FxHashSet::from_iter([first]));
+        let next = |&owner: &Nonterminal| {
+            let mut symbols = grammar.rules_of(owner).iter().flat_map(|&rule| &grammar.rule(rule).symbols);
+            symbols.find_map(|symbol| match *symbol {
+                Symbol::Phrase(used) if !grammar.derives_something(used) && seen.insert(used) => Some(used),
+                _ => None,
+            })
+        };
+        std::iter::successors(Some(first), next).collect()
     }
 
     fn alternatives(&mut self, owner: Nonterminal, name: &'a str, depth: usize) -> Result<(), Problem> {

@@ -43,6 +43,7 @@ fn an_error_names_its_line() {
         ("\n'a' | 'b'", 2, Problem::NoName),
         ("s = 'a'\r\n\r\n  | t\r\n", 3, Problem::Undefined("t".into())),
         ("s = t\nt = 'a' t", 2, Problem::Endless("t".into())),
+        ("s = u\nt = ('a' t)+\nu = u 'b' | t", 2, Problem::Endless("t".into())),
         (&(doubling + "a30 = 'a'"), 16, Problem::Endless("a15".into())),
         ("s = 'a'\nt = \"b", 2, Problem::Unclosed('"')),
         ("s = ('a'\n | 'b'\nt = 'c'", 1, Problem::OpenGroup),

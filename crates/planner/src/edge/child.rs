@@ -1,19 +1,17 @@
 //! Runs a child process within bounds of time and memory, and leaves nothing of it behind.
 
 use std::{
-    fs::{self, File},
-    io,
-    os::unix::{fs::FileExt, process::CommandExt},
+    fs, io,
     process::{Child, Command, ExitStatus},
     thread,
     time::{Duration, Instant},
 };
+use unmaze_child::Leading;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 const MAX_DESCENDANTS: usize = 4096;
 const PAGE_BYTES: u64 = unmaze_abi::control::PAGE_BYTES as u64;
-const TAIL_BYTES: u64 = 1024;
 
 pub(crate) struct Bounds {
     pub time: Duration,
@@ -32,26 +30,17 @@ pub(crate) enum Exit {
 }
 
 pub(crate) fn run(command: &mut Command, bounds: &Bounds, is_called_off: &dyn Fn() -> bool) -> io::Result<Exit> {
-    // SAFETY: these are plain system calls, which may stand between `fork` and `exec`.
-    unsafe {
-        command.pre_exec(|| {
-            libc::setsid();
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-            Ok(())
-        })
-    };
-    let mut child = command.spawn()?;
+    let mut child = unmaze_child::spawn(command, Leading::Session)?;
     let breach = watch(&child, bounds.time, || match bounds.memory {
         _ if is_called_off() => Some(Exit::CalledOff),
         Some(limit) if resident_bytes(child.id()) > limit => Some(Exit::Memory),
         _ => None,
     });
     if matches!(breach, Some(Exit::Time | Exit::CalledOff)) {
-        signal_group(&child, libc::SIGTERM);
+        unmaze_child::signal_group(&child, libc::SIGTERM);
         watch(&child, bounds.grace, || None);
     }
-    signal_group(&child, libc::SIGKILL);
-    let status = child.wait()?;
+    let status = unmaze_child::end(&mut child)?;
     Ok(breach.unwrap_or(Exit::Ended(status)))
 }
 
@@ -77,11 +66,6 @@ fn has_ended(child: &Child) -> bool {
     }
 }
 
-fn signal_group(child: &Child, signal: i32) {
-    // SAFETY: a plain system call, on the group of a child that has not been reaped.
-    unsafe { libc::killpg(child.id() as i32, signal) };
-}
-
 fn resident_bytes(root: u32) -> u64 {
     let numbers = |text: io::Result<String>| -> Vec<u64> {
         text.unwrap_or_default().split_whitespace().filter_map(|word| word.parse().ok()).collect()
@@ -97,14 +81,6 @@ fn resident_bytes(root: u32) -> u64 {
         }
     }
     pages * PAGE_BYTES
-}
-
-/// Of a file that a child wrote its errors to.
-pub(crate) fn last_line(log: &File) -> String {
-    let length = log.metadata().map_or(0, |facts| facts.len());
-    let mut tail = vec![0; length.min(TAIL_BYTES) as usize];
-    _ = log.read_exact_at(&mut tail, length.saturating_sub(TAIL_BYTES));
-    String::from_utf8_lossy(&tail).trim_end().lines().next_back().unwrap_or_default().into()
 }
 
 #[cfg(test)]

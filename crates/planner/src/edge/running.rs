@@ -57,7 +57,9 @@ fn run_worker(job: &Job, folder: &Path, stop: &Stop) -> Finished {
             match child::run(worker::own_command(&log)?.arg(WORKER_COMMAND).arg(folder), &bounds, &|| stop.is_raised())?
             {
                 Exit::Ended(status) if status.success() => Ok(read_at_most(&folder.join(REPORT), MAX_REPORT_BYTES)?),
-                Exit::Ended(status) => Err(format!("its worker ended with {status}: {}", child::last_line(&log))),
+                Exit::Ended(status) => {
+                    Err(format!("its worker ended with {status}: {}", unmaze_child::last_lines(&log, 1)))
+                }
                 _ => Err("its worker did not end in time".into()),
             },
         )

@@ -81,7 +81,7 @@ impl Job {
                 Exit::Memory => (Ending::Memory, String::new()),
                 // Status 1 is a finding, and 3 an exploration that did not end.
                 Exit::Ended(status) if !matches!(status.code(), Some(0 | 1 | 3)) => {
-                    (Ending::Failed, format!("{status}: {}", child::last_line(&log)))
+                    (Ending::Failed, format!("{status}: {}", unmaze_child::last_lines(&log, 1)))
                 }
                 Exit::Ended(_) if started.elapsed() < self.time => (Ending::Finished, String::new()),
                 Exit::Ended(_) | Exit::Time => (Ending::Time, String::new()),

@@ -31,7 +31,7 @@ pub(super) fn ask(words: &[String], briefing: &Briefing, timeout: Duration, stop
                 output.rewind().and_then(|()| output.take(MAX_REPLY_BYTES as u64).read_to_end(&mut reply))?;
                 Ok(reply)
             }
-            Exit::Ended(status) => Err(format!("it ended with {status}: {}", child::last_line(&errors))),
+            Exit::Ended(status) => Err(format!("it ended with {status}: {}", unmaze_child::last_lines(&errors, 1))),
             Exit::Time | Exit::Memory | Exit::CalledOff => Err(format!("it gave no reply within {timeout:?}")),
         })
     };

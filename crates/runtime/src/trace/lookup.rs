@@ -15,7 +15,7 @@ const MAX_LABELLED_TABLE_BYTES: usize = 256;
 /// A look-up whose address comes from a chain of this many is not followed. Checksums and Huffman
 /// codes make chains as long as the input, which no solver could undo.
 const MAX_DEPTH: u8 = 2;
-/// One instruction is followed for this many look-ups, and this many stores.
+/// Of one instruction, only so many of the first loads and stores at a labelled address can be followed.
 const MOST_LOOKUPS: u16 = 2048;
 const MOST_SCATTERS: u16 = 8;
 /// A store is followed if it can land on at most this many cells.

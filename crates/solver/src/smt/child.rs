@@ -6,6 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{ChildStdin, ChildStdout, Command, Stdio};
 use std::time::Duration;
+use unmaze_child::Leading;
 
 /// A reply that grows past this is nonsense.
 const MAX_REPLY_BYTES: usize = 64 << 20;
@@ -26,22 +27,15 @@ impl Child {
     /// Starts `program` with at most `memory` bytes. It is killed when the calling thread ends.
     pub fn spawn(program: &Path, arguments: &[&str], memory: u64) -> io::Result<Self> {
         let mut command = Command::new(program);
-        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).process_group(0);
-        let parent = std::process::id();
+        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let confine = move || {
-            let limit = |bytes| libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
-            // SAFETY: these are plain system calls, with pointers to values that outlive them.
-            let orphaned = unsafe {
-                libc::setrlimit(libc::RLIMIT_AS, &limit(memory));
-                libc::setrlimit(libc::RLIMIT_CORE, &limit(0));
-                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-                libc::getppid() as u32 != parent
-            };
-            if orphaned { Err(ErrorKind::BrokenPipe.into()) } else { Ok(()) }
+            // SAFETY: a plain system call, with a pointer to a value that outlives it.
+            unsafe { libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur: memory, rlim_max: memory }) };
+            Ok(())
         };
         // SAFETY: between fork and exec, `confine` neither allocates nor takes a lock.
         unsafe { command.pre_exec(confine) };
-        let mut process = command.spawn()?;
+        let mut process = unmaze_child::spawn(&mut command, Leading::Group)?;
         let (input, output) = process.stdin.take().zip(process.stdout.take()).ok_or(ErrorKind::BrokenPipe)?;
         for pipe in [input.as_raw_fd(), output.as_raw_fd()] {
             // SAFETY: the descriptor is open, and this changes only its flags.
@@ -103,9 +97,7 @@ impl Child {
 
 impl Drop for Child {
     fn drop(&mut self) {
-        // SAFETY: the child leads its own group and has not been waited for, so the id is still its
-        // own. The whole group goes, since a solver may be a script around the real one.
-        unsafe { libc::kill(-(self.process.id() as i32), libc::SIGKILL) };
-        let _ = self.process.wait();
+        // The whole group goes, since a solver may be a script around the real one.
+        _ = unmaze_child::end(&mut self.process);
     }
 }

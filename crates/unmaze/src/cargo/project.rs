@@ -1,6 +1,6 @@
 //! A cargo-fuzz project: finding it, and building its targets with unmaze as the linker.
 
-use crate::compile;
+use crate::{compile, planning};
 use anyhow::{Context, ensure};
 use serde::Deserialize;
 use std::{
@@ -143,6 +143,8 @@ impl Build {
 
 fn cargo(command: &str, folder: &Path) -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    // Build scripts are not to see it.
+    cargo.env_remove(planning::KEY_VARIABLE);
     cargo.arg(command).arg("--manifest-path").arg(folder.join("Cargo.toml"));
     cargo
 }
