@@ -71,6 +71,9 @@ hooks! {
     Unary = "unary", "wwwq";
     /// (shape, left label, right label, left, right, value)
     Binary = "binary", "wwwwqqq";
+    /// `Unary` and `Binary` for their commonest operations, which need no dispatch.
+    Extend = "extend", "wwwq";
+    Add = "add", "wwwwqqq";
     /// (shape whose operation is the lowest bit taken, operand label, value)
     Extract = "extract", "wwwq";
     /// (shape whose operation is the condition, its label, then label, else label, value, the
@@ -78,6 +81,9 @@ hooks! {
     Choose = "choose", "wwwwwqq";
     /// (base label, index label, base, sign-extended index, scale, value): a pointer's step.
     Index = "index", "wwwqqqq";
+    /// (base label, index label, base, extended index, scale, whether a narrow index is unsigned): a step to an address
+    /// that is only loaded from. Once such loads are no longer followed, it counts their loss and gives 0.
+    Cell = "cell", "wwwqqqw";
     /// (`NodeKind`, operation or lowest bit, operands, words): any node with a value or an operand
     /// over 64 bits wide. The words give the result and then each operand, as one word of
     /// `label | width << 32` and the words of the value.

@@ -1,11 +1,8 @@
 //! Follows the instructions that only compute.
 
-use super::{Tracer, nodes::Labelled};
-use crate::llvm::{FloatPredicate, IntPredicate, Opcode, Type, TypeKind, Value};
-use unmaze_abi::{
-    hooks::Hook,
-    op::{BinaryOp, UnaryOp},
-};
+use super::{Tracer, addresses::only_widens_index, nodes::Labelled};
+use crate::llvm::{FloatPredicate, IntPredicate, Opcode, Type, Value};
+use unmaze_abi::op::{BinaryOp, UnaryOp};
 
 fn binary_op(opcode: Opcode) -> Option<BinaryOp> {
     use {BinaryOp::*, Opcode::*};
@@ -69,7 +66,9 @@ impl Tracer<'_> {
                 this.binary_giving(BinaryOp::Xor, a, this.signed_limits(a).0, out)
             }),
             LLVMTrunc | LLVMZExt | LLVMSExt | LLVMPtrToInt | LLVMPtrToAddr | LLVMIntToPtr | LLVMAddrSpaceCast => {
-                if self.module.bits_of(instruction.ty()) == self.module.bits_of(operand(0).ty()) {
+                if self.module.bits_of(instruction.ty()) == self.module.bits_of(operand(0).ty())
+                    || only_widens_index(instruction)
+                {
                     return Some(self.labels_of(operand(0)));
                 }
                 self.each_lane([operand(0)], |this, [a], out| this.resize_giving(a, opcode == LLVMSExt, out))
@@ -130,58 +129,5 @@ impl Tracer<'_> {
         let [left, right] = [a, b].map(|value| self.slow.cast(Opcode::LLVMBitCast, value.bits, float));
         let bits = self.slow.compare_floats(FloatPredicate::LLVMRealOLT, left, right);
         self.binary_giving(BinaryOp::FloatLt, a, b, bits)
-    }
-
-    /// Follows a `getelementptr`, by the data layout.
-    fn follow_address(&mut self) -> Option<Vec<Value>> {
-        let instruction = self.current;
-        if !instruction.ty().is_flat_pointer() {
-            return None;
-        }
-        let (mut steps, mut fixed) = (Vec::new(), 0u64);
-        let mut ty = instruction.indexed_type();
-        for (position, index) in instruction.operands().skip(1).enumerate() {
-            if position > 0 && ty.kind() == TypeKind::LLVMStructTypeKind {
-                let field = index.as_unsigned()? as u32;
-                fixed = fixed.wrapping_add(self.module.field_offset(ty, field));
-                ty = ty.member(field);
-                continue;
-            }
-            ty = if position > 0 { ty.element() } else { ty };
-            match index.as_signed() {
-                Some(count) => fixed = fixed.wrapping_add((count as u64).wrapping_mul(self.module.size_of(ty))),
-                None if index.ty().width() <= 64 => steps.push((index, self.module.size_of(ty))),
-                None => return None,
-            }
-        }
-        // A load or a store works out the constant distance from the label's value by itself.
-        let is_accessed =
-            |user: Value| user.is(Opcode::LLVMLoad) || user.is(Opcode::LLVMStore) && user.operand(0) != instruction;
-        let needs_fixed = fixed != 0 && !instruction.users().all(is_accessed);
-        if steps.is_empty() && !needs_fixed {
-            return Some(self.labels_of(instruction.operand(0)));
-        }
-
-        let mut address = self.leaf(instruction.operand(0), 0);
-        let result = self.leaf(instruction, 0).bits;
-        for (position, &(index, scale)) in steps.iter().enumerate() {
-            let index = self.leaf(index, 0);
-            let (count, scale) = (self.slow.resize_signed(index.bits, 64), self.runtime.number(scale));
-            let bits = if position + 1 == steps.len() && fixed == 0 {
-                result
-            } else {
-                self.slow.binary(Opcode::LLVMAdd, address.bits, self.slow.binary(Opcode::LLVMMul, count, scale))
-            };
-            address = if address.label == self.concrete && index.label == self.concrete {
-                self.unlabelled(bits)
-            } else {
-                let arguments = [address.label, index.label, address.bits, count, scale, bits];
-                Labelled { bits, label: self.runtime.call(&self.slow, Hook::Index, &arguments) }
-            };
-        }
-        if needs_fixed {
-            address = self.binary_giving(BinaryOp::Add, address, self.constant(address, fixed), result);
-        }
-        Some(vec![address.label])
     }
 }

@@ -3,6 +3,7 @@
 //! The program's own instructions stay as they are. A value of any type is a list of scalar
 //! [`leaves`], each with a label. Labels are moved inline, and made by the runtime's hooks.
 
+mod addresses;
 mod arithmetic;
 mod calls;
 mod groups;

@@ -95,7 +95,8 @@ impl Tracer<'_> {
 
     pub(super) fn unary_giving(&mut self, op: UnaryOp, a: Labelled, bits: Value) -> Labelled {
         self.node((NodeKind::Unary, op as u32), &[a], bits, |this| {
-            this.runtime.call(&this.slow, Hook::Unary, &[this.shape(op as u8, bits), a.label, bits])
+            let hook = if matches!(op, UnaryOp::ZeroExtend | UnaryOp::SignExtend) { Hook::Extend } else { Hook::Unary };
+            this.runtime.call(&this.slow, hook, &[this.shape(op as u8, bits), a.label, bits])
         })
     }
 
@@ -103,7 +104,7 @@ impl Tracer<'_> {
         self.node((NodeKind::Binary, op as u32), &[a, b], bits, |this| {
             this.runtime.call(
                 &this.slow,
-                Hook::Binary,
+                if op == BinaryOp::Add { Hook::Add } else { Hook::Binary },
                 &[this.shape(op as u8, bits), a.label, b.label, a.bits, b.bits, bits],
             )
         })

@@ -2,7 +2,7 @@
 
 use super::{
     events::{self, lose},
-    is_on,
+    is_on, lookup,
     nodes::{self, mask},
 };
 use unmaze_abi::{
@@ -40,20 +40,22 @@ fn follows_unary(op: UnaryOp, width: u32, a: Label, value: u64) -> bool {
 
 located_hook!("__unmaze_unary" => unary);
 pub extern "C" fn unary(shape: Shape, a: Label, value: u64) -> Label {
-    match UnaryOp::from_code(shape.op()) {
-        Some(op @ (UnaryOp::ZeroExtend | UnaryOp::SignExtend)) => nodes::unary(op, shape.width().into(), a, value),
-        _ => rarer_unary(shape, a, value),
-    }
-}
-
-/// Apart, so that the common ones need no frame.
-#[inline(never)]
-extern "C" fn rarer_unary(shape: Shape, a: Label, value: u64) -> Label {
     let width = shape.width().into();
     match UnaryOp::from_code(shape.op()) {
         Some(op) if !a.is_concrete() && follows_unary(op, width, a, value) => nodes::unary(op, width, a, value),
         _ => Label::CONCRETE,
     }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __unmaze_extend(shape: Shape, a: Label, value: u64) -> Label {
+    let op = if shape.op() == UnaryOp::SignExtend as u8 { UnaryOp::SignExtend } else { UnaryOp::ZeroExtend };
+    nodes::unary(op, shape.width().into(), a, value)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __unmaze_add(shape: Shape, a: Label, b: Label, left: u64, right: u64, value: u64) -> Label {
+    binary::<{ BinaryOp::Add as u8 }>(shape, a, b, left, right, value)
 }
 
 type Binary = extern "C" fn(Shape, Label, Label, u64, u64, u64) -> Label;
@@ -72,6 +74,7 @@ extern "C" fn any_binary(shape: Shape, a: Label, b: Label, left: u64, right: u64
     BINARIES[usize::from(shape.op()) % BINARIES.len()](shape, a, b, left, right, value)
 }
 
+#[inline(always)]
 extern "C" fn binary<const OP: u8>(shape: Shape, a: Label, b: Label, left: u64, right: u64, value: u64) -> Label {
     use BinaryOp::*;
     let width = u32::from(shape.width());
@@ -128,6 +131,30 @@ extern "C" fn __unmaze_index(base: Label, mut index: Label, start: u64, count: u
         index = nodes::binary(BinaryOp::Mul, 64, (index, count), (Label::CONCRETE, scale), step);
     }
     nodes::binary(BinaryOp::Add, 64, (base, start), (index, step), value)
+}
+
+located_hook!("__unmaze_cell" => cell);
+extern "C" fn cell(base: Label, index: Label, start: u64, count: u64, scale: u64, is_unsigned: u32) -> Label {
+    if base.0 | index.0 == 0 || lookup::has_given_up() {
+        return Label::CONCRETE;
+    }
+    followed_cell(base, index, start, count, scale, is_unsigned)
+}
+
+/// Apart, so that the others need no frame.
+#[inline(never)]
+extern "C" fn followed_cell(
+    base: Label,
+    mut index: Label,
+    start: u64,
+    count: u64,
+    scale: u64,
+    is_unsigned: u32,
+) -> Label {
+    if is_unsigned != 0 && nodes::get(index).width != 64 {
+        index = nodes::unary(UnaryOp::ZeroExtend, 64, index, count);
+    }
+    __unmaze_index(base, index, start, count, scale, start.wrapping_add(count.wrapping_mul(scale)))
 }
 
 located_hook!("__unmaze_keep_if_defined" => keep_if_defined);

@@ -44,15 +44,28 @@ fn note_bounds(address: usize, label: Label, bytes: usize) {
     objects::note_bounds(address, label, Labelled::word(Label::CONCRETE, bytes as u64));
 }
 
+/// Counts a load by the calling instruction. If that is past all that is recorded of one, it counts as lost.
+#[inline(always)]
+fn earlier_loads() -> Option<u16> {
+    let uses = events::uses_before(Allowance::Lookup, MOST_LOOKUPS + MOST_FOR_AN_INSTRUCTION);
+    if uses >= MOST_LOOKUPS + MOST_FOR_AN_INSTRUCTION {
+        events::lose(LossCause::LoadAddress);
+        return None;
+    }
+    Some(uses)
+}
+
+/// For the instruction that computes a load's address, which needs no nodes once the load would drop them.
+#[inline(always)]
+pub fn has_given_up() -> bool {
+    earlier_loads().is_none()
+}
+
 /// The label of `value`, which was loaded from a labelled address, and has the label `own` there.
 #[inline(never)]
 pub extern "C" fn load(address: usize, address_label: Label, bytes: usize, own: Label, value: u64) -> Label {
     // Most of a long trace comes here with nothing left to record.
-    let uses = events::uses_before(Allowance::Lookup, MOST_LOOKUPS + MOST_FOR_AN_INSTRUCTION);
-    if uses >= MOST_LOOKUPS + MOST_FOR_AN_INSTRUCTION {
-        events::lose(LossCause::LoadAddress);
-        return own;
-    }
+    let Some(uses) = earlier_loads() else { return own };
     // Where the cell itself depends on the input, changing it is far easier than moving away.
     let may_follow = own.is_concrete() && uses < MOST_LOOKUPS && is_on(TraceFeatures::TABLES);
     record_load(address, address_label, bytes, (own, value), may_follow)
