@@ -48,8 +48,9 @@ const TALLY_PERIOD: Duration = Duration::from_millis(200);
 const KNOWN_PERIOD: Duration = Duration::from_millis(250);
 /// When masks are first lifted. That happens again whenever the worker's age has doubled.
 const FIRST_AMNESTY: Duration = Duration::from_secs(4);
-/// Revaluing one entry or rare edge takes about a hundredth of this.
+/// Revaluing one rare edge takes about a hundredth of this. An entry is seldom in the cache, and costs as much as many.
 const TIME_PER_REVALUED_ITEM: Duration = Duration::from_micros(2);
+const ITEMS_PER_ENTRY: usize = 16;
 /// The part of an entry's gain that also goes to the technique that made its parent.
 const PARENTS_CREDIT: f64 = 0.25;
 const IDLE_PAUSE: Duration = Duration::from_millis(5);
@@ -379,7 +380,7 @@ impl<'c> Worker<'c> {
         if config.uses(Technique::Reach) {
             self.direction.schedule.push(0.0, entry.duration);
         }
-        self.revaluation.0 += 1 + entry.standing.edges().len();
+        self.revaluation.0 += ITEMS_PER_ENTRY + entry.standing.edges().len();
         self.spender.learn_of(&entry);
         self.havoc.add_donor(&entry.bytes, entry.focus.unwrap_or(entry.bytes.len() / 2));
         // Work that is done once for each entry is dealt out in turn, which needs no lock.
