@@ -1,4 +1,4 @@
-//! `reach`: gives most of the time to the inputs and goals that stand before a target.
+//! `reach`: gives time to the inputs and goals that stand before a target.
 //!
 //! What stands before it are the blocks that have run and from which a way leads to it through code
 //! that has not. Each is a route. A route's pull falls with its distance and with the solver's failures
@@ -15,7 +15,7 @@ use crate::{
     worker::Worker,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 use unmaze_abi::control::Hit;
 use unmaze_program::{BlockIndex, EdgeIndex, Reached};
 use unmaze_search::{EntryIndex, Schedule};
@@ -29,22 +29,44 @@ const PATIENCE: f32 = 16.0;
 const REACHED_PULL: f32 = 0.1;
 /// One slice in this many compares or solves, if the input that is drawn has not had that.
 const STUDY_TURNS: usize = 2;
+/// A route that has lasted mostly waits for state that is set far from it, which exploring finds sooner. So `reach` has
+/// this part of the time for sure, and earns more by new pull: for a whole unit, these seconds and this part of the age.
+const STEADY_SHARE: f64 = 0.1;
+const BURST: (f64, f64) = (0.5, 0.1);
+/// Other techniques take one parent in this many from the routes.
+const LEANING_TURNS: usize = 4;
 
 pub(crate) struct Direction {
     /// Only the entries that take a route have a weight.
     pub schedule: Schedule,
     has_route: bool,
+    /// The most that each edge has pulled.
+    peaks: FxHashMap<u32, f32>,
+    /// The seconds that new pull has earned, less all that were spent.
+    credit: f64,
     /// The entries that have been solved for the routes, with the edge that pulled them most then.
     solved: FxHashSet<(EntryIndex, u32)>,
 }
 
 impl Direction {
     pub fn new(seed: u64) -> Self {
-        Self { schedule: Schedule::new(seed), has_route: false, solved: FxHashSet::default() }
+        Self {
+            schedule: Schedule::new(seed),
+            has_route: false,
+            peaks: FxHashMap::default(),
+            credit: 0.0,
+            solved: FxHashSet::default(),
+        }
     }
 
-    pub fn has_route(&self) -> bool {
-        self.has_route
+    pub fn has_work(&self, now: Duration) -> bool {
+        self.has_route && self.credit + STEADY_SHARE * now.as_secs_f64() > 0.0
+    }
+
+    fn note_pull(&mut self, edge: u32, pull: f32, now: Duration) {
+        let peak = self.peaks.entry(edge).or_default();
+        self.credit += f64::from((pull - *peak).max(0.0)) * (BURST.0 + BURST.1 * now.as_secs_f64());
+        *peak = peak.max(pull);
     }
 }
 
@@ -117,13 +139,34 @@ impl Worker<'_> {
         // The schedule gives time by the root of a worth.
         self.direction.schedule.revalue(|index| worths[index.0 as usize].powi(2));
         self.direction.has_route = !taking.is_empty();
+        for (edge, _) in takers.into_iter().filter(|&(_, sum)| sum > 0.0) {
+            self.direction.note_pull(edge, outlook.pull(edge), self.clock.now());
+        }
+    }
+
+    fn entry_on_route(&mut self) -> Option<Arc<Entry>> {
+        self.direction.schedule.next_turn().map(|(index, ..)| self.entries[index.0 as usize].clone())
+    }
+
+    /// Now and then an entry on a route, as the parent of a technique that would choose its own.
+    pub fn leaning(&mut self) -> Option<Arc<Entry>> {
+        (self.direction.has_route && self.random.one_in(LEANING_TURNS)).then(|| self.entry_on_route())?
     }
 
     /// A slice of `reach`. Its work counts for the technique that does it.
     pub fn approach_targets(&mut self) -> Result<(), Halt> {
+        let (started, done) = (self.clock.now(), self.work_on_routes());
+        // With no mutation, its work ends by itself, and the campaign must not end before.
+        if self.campaign.config.uses(Technique::Mutate) {
+            self.direction.credit -= (self.clock.now() - started).as_secs_f64();
+        }
+        done
+    }
+
+    fn work_on_routes(&mut self) -> Result<(), Halt> {
         let config = &self.campaign.config;
         self.tally.part("reach").add("slices", 1);
-        let drawn = self.direction.schedule.next_turn().map(|(index, ..)| self.entries[index.0 as usize].clone());
+        let drawn = self.entry_on_route();
         if let Some(entry) = drawn.filter(|_| !config.uses(Technique::Mutate) || self.random.one_in(STUDY_TURNS)) {
             if config.uses(Technique::Concolic) && self.is_new_to_routes(&entry) {
                 self.tally.part("reach").add("traces", 1);
@@ -157,5 +200,21 @@ impl Worker<'_> {
         for number in campaign.targets.note_run(hits, campaign.age().as_secs_f64()) {
             self.send(Message::Reached(number, input.into(), self.runner.invocation().clone()));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_new_pull_earns_more_than_the_steady_share() {
+        let (mut direction, now) = (Direction { has_route: true, ..Direction::new(1) }, Duration::from_secs(10));
+        direction.note_pull(7, 1.0, Duration::ZERO);
+        direction.credit -= BURST.0 + STEADY_SHARE * 10.5;
+        [0.2, 1.0].into_iter().for_each(|pull| direction.note_pull(7, pull, now));
+        assert!(!direction.has_work(now) && direction.has_work(now * 2));
+        direction.note_pull(8, 0.5, now);
+        assert!(direction.has_work(now));
     }
 }

@@ -184,11 +184,11 @@ impl Worker<'_> {
     }
 
     fn next_probed_parent(&mut self, kind: FeatureKind) -> Option<Winner> {
-        let random = &mut self.random;
-        let pooled =
-            (!random.one_in(CORPUS_TURNS)).then(|| lock(self.campaign.pools.of(kind)).pick(|n| random.below(n)));
+        let (leaning, random) = (self.leaning(), &mut self.random);
+        let pooled = (leaning.is_none() && !random.one_in(CORPUS_TURNS))
+            .then(|| lock(self.campaign.pools.of(kind)).pick(|n| random.below(n)));
         pooled.flatten().or_else(|| {
-            let entry = self.entries[self.schedule.next_turn()?.0.0 as usize].clone();
+            let entry = leaning.or_else(|| Some(self.entries[self.schedule.next_turn()?.0.0 as usize].clone()))?;
             let Parent { bytes, focus, .. } = entry.as_parent(true, |limit| self.random.below(limit));
             Some(Winner { bytes: bytes.into(), focus, duration: entry.duration, ancestor: entry.clone() })
         })

@@ -307,6 +307,10 @@ impl Subject for Errand<'_, '_> {
         Some(self.worker.campaign.program.site(SiteIndex(site))?.function().name())
     }
 
+    fn preferred(&mut self) -> Option<Source> {
+        self.worker.leaning().map(|entry| Source(entry.index.0))
+    }
+
     fn promise(&self, source: Source) -> f64 {
         /// What it takes to make a candidate, and to hand it over.
         const OVERHEAD: Duration = Duration::from_micros(5);

@@ -146,10 +146,12 @@ impl Worker<'_> {
     }
 
     fn restructure(&mut self) -> Result<(), Halt> {
+        let leaning = self.leaning().filter(|entry| !entry.layout().is_empty());
         // Newer entries lie deeper in the program.
         let laid_out = &self.structure.laid_out;
         let place = self.random.below(laid_out.len()).max(self.random.below(laid_out.len()));
-        let Some(entry) = laid_out.get(place).map(|index| self.entries[index.0 as usize].clone()) else {
+        let Some(entry) = leaning.or_else(|| laid_out.get(place).map(|index| self.entries[index.0 as usize].clone()))
+        else {
             return Ok(());
         };
         let change = |_| entry.layout().restructure(&entry.bytes, &self.structure.records, &mut self.random);

@@ -289,7 +289,7 @@ const TABLE: &[Row] = &[
     Row {
         technique: Technique::Reach,
         name: "reach",
-        summary: "under --reach, give most of the time to the inputs and goals that stand before a target",
+        summary: "under --reach, give time to the inputs and goals that stand before a target",
         is_on_by_default: true,
         part_of: None,
         share: Some(Share { floor: 1.0, ceiling: 1.0 }),

@@ -238,7 +238,7 @@ impl<'c> Worker<'c> {
             | Technique::Merging
             | Technique::Focus
             | Technique::Sampling => self.has_solving_work(technique),
-            Technique::Reach => self.direction.has_route(),
+            Technique::Reach => self.direction.has_work(self.clock.now()),
             Technique::Sizes => self.structure.has_layout_work(),
             Technique::Patches => self.structure.has_patch_work(),
             Technique::Grammar => self.has_grammar_work(),

@@ -60,6 +60,11 @@ pub trait Subject {
 
     fn function_at(&self, site: u32) -> Option<String>;
 
+    /// An entry that is to be the next parent, whatever its promise.
+    fn preferred(&mut self) -> Option<Source> {
+        None
+    }
+
     /// What the mutants of an entry are worth, for the time that they take.
     fn promise(&self, source: Source) -> f64;
 

@@ -172,13 +172,17 @@ impl Learner {
     }
 
     /// The best of a few: short, accepted, with rare edges, and with few turns so far.
-    fn choose_member(&mut self, subject: &dyn Subject, way: Way) -> Option<usize> {
+    fn choose_member(&mut self, subject: &mut dyn Subject, way: Way) -> Option<usize> {
         let favour = match way {
             Way::Sentences | Way::Sweeps | Way::Grimoire | Way::Wide => return None,
             Way::Probes => ACCEPTED_FAVOUR.powi(4),
             Way::Completions => 1.0 / ACCEPTED_FAVOUR,
             _ => ACCEPTED_FAVOUR,
         };
+        let place_of = |source: Source| self.members.binary_search_by_key(&source.0, |it| it.sample.source.0).ok();
+        if let Some(preferred) = subject.preferred().and_then(place_of) {
+            return Some(preferred);
+        }
         let rival = |_| {
             let index = self.random.below(self.members.len());
             let member = self.members.get(index)?;
