@@ -27,7 +27,12 @@ pub fn spawn(command: &mut Command, leading: Leading) -> io::Result<Child> {
                 Leading::Group => libc::setpgid(0, 0),
                 Leading::Session => libc::setsid(),
             };
-            libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+            // A `core_pattern` that is a pipe ignores any limit but 1, and the child's own children could not raise a 0.
+            for bytes in [1, 0] {
+                if libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: bytes, rlim_max: bytes }) == 0 {
+                    break;
+                }
+            }
             libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
             // A death before that call sends no signal.
             libc::getppid() as u32 != parent
