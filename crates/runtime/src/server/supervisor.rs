@@ -14,6 +14,8 @@ use unmaze_abi::{
 
 /// A running child is looked at this often, or four times within its time limit.
 const LONGEST_TICK_NANOS: u64 = 10_000_000;
+/// On a busy machine, a child that is waiting for a core may run this much longer than its limit.
+const GRACE_NANOS: u64 = 250_000_000;
 /// This many processes that the program started before it became a server are left alone.
 const MAX_OWN_HELPERS: usize = 32;
 
@@ -58,6 +60,18 @@ fn resident_bytes(child: pid_t) -> u64 {
     let mut pages = sys::numbers_in(format_args!("/proc/{child}/statm"), &mut buffer).skip(1);
     let (resident, of_files) = (pages.next().unwrap_or(0), pages.next().unwrap_or(0));
     resident.saturating_sub(of_files) * PAGE_BYTES as u64
+}
+
+/// The CPU time of all threads of a process.
+fn cpu_nanos(child: pid_t) -> u64 {
+    // The number that `clock_getcpuclockid` gives.
+    let (clock, mut time) = (!child << 3 | 2, sys::blank::<libc::timespec>());
+    c!(kernel::slow_clock(clock, &mut time));
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+fn wants_a_core(child: pid_t) -> bool {
+    sys::words_in(format_args!("/proc/{child}/stat"), &mut [0; 128]).next() == Some("R")
 }
 
 fn is_host_gone() -> bool {
@@ -107,14 +121,14 @@ impl Supervisor {
         let tick = (timeout / 4).min(LONGEST_TICK_NANOS);
         let pause = libc::timespec { tv_sec: 0, tv_nsec: tick as i64 };
         let (mut entry, mut started_last) = (entries.start, None);
-        let (mut spent, mut looked) = (0, sys::now_nanos());
+        let (mut spent, mut looked, mut cpu_at_first_look) = (0, sys::now_nanos(), None);
         loop {
             let is_signalled = c!(kernel::sigtimedwait(&self.child_signal, ptr::null_mut(), &pause)) > 0;
             let now = sys::now_nanos();
             let progress = &mut shared().progress;
             let current = atomic(&mut progress.current).load(Ordering::Acquire);
             if current > entry && current < entries.end {
-                (entry, started_last, spent, looked) = (current, Some(now), 0, now);
+                (entry, started_last, spent, looked, cpu_at_first_look) = (current, Some(now), 0, now, None);
             }
             let ended = |ending, detail| Some(Fate::Ended { ending, detail, started_last });
             let (mut status, mut usage) = (0, sys::blank::<libc::rusage>());
@@ -139,11 +153,13 @@ impl Supervisor {
             // If we were kept from running for long, the child probably was too.
             spent += (now - looked).min(2 * tick);
             looked = now;
+            let earlier_cpu = *cpu_at_first_look.get_or_insert_with(|| cpu_nanos(child));
+            let is_starved = || cpu_nanos(child).saturating_sub(earlier_cpu) < timeout / 2 && wants_a_core(child);
             let fate = if is_host_gone() {
                 None
             } else if resident_bytes(child) > request.memory_bytes {
                 ended(Ending::OutOfMemory, 0)
-            } else if spent >= timeout {
+            } else if spent >= timeout && (spent >= timeout + GRACE_NANOS || !is_starved()) {
                 ended(Ending::TimedOut, 0)
             } else {
                 continue;
