@@ -130,7 +130,8 @@ impl Endpoint {
             let message = self.without_key(reply["error"]["message"].as_str().unwrap_or(&body));
             return Err(Failure { pause: pause.unwrap_or_default(), ..self.refusal(status, &message) });
         }
-        let answer = reply["choices"][0]["message"]["content"].as_str().map(|answer| self.without_key(answer));
+        let answer = reply["choices"][0]["message"]["content"].as_str().map(without_needless_escapes);
+        let answer = answer.map(|answer| self.without_key(&answer));
         let least_cost = least_cost + answer.as_ref().map_or(0, String::len) as u64 / MOST_BYTES_OF_A_TOKEN;
         self.charge(reply["usage"]["total_tokens"].as_u64().unwrap_or(0).max(least_cost));
         let answer = answer.ok_or_else(|| Flaw::Malformed.because("the reply is not a chat completion"))?;
@@ -170,6 +171,32 @@ impl Endpoint {
 fn pause_of(value: &str) -> Option<Duration> {
     let until = || Some(httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
     value.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).or_else(until)
+}
+
+/// The same JSON with its printable ASCII spelt plainly, so that a key in it is found.
+fn without_needless_escapes(json: &str) -> String {
+    let (mut plain, mut rest) = (String::new(), json);
+    while let Some((before, escape)) = rest.split_once('\\') {
+        plain += before;
+        let code = escape.strip_prefix("u00").and_then(|digits| u8::from_str_radix(digits.get(..2)?, 16).ok());
+        let code = code.filter(|code| code.is_ascii_graphic() && !b"\"\\".contains(code));
+        rest = match (code, escape.as_bytes().first()) {
+            (Some(code), _) => {
+                plain.push(code.into());
+                &escape["u00XX".len()..]
+            }
+            (_, Some(b'/')) => escape,
+            (_, Some(b'\\')) => {
+                plain += r"\\";
+                &escape[1..]
+            }
+            _ => {
+                plain.push('\\');
+                escape
+            }
+        };
+    }
+    plain + rest
 }
 
 /// Models put their reasoning before an answer, and fences around it.

@@ -137,6 +137,9 @@ fn a_hostile_server_cannot_get_the_key_logged_redirect_the_source_or_flood_us() 
     assert!(replies[0].is_last && reasons(&replies) == ["status 401: bad [key]"]);
     let (replies, _) = exchange(vec![completion(&json!({ "plans": [{ KEY: 1 }], "tokens": [KEY] }).to_string(), 1)]);
     assert!(reasons(&replies)[0].contains("[key]") && replies[0].advice.tokens == [b"[key]"]);
+    let escaped = format!(r#"{{"plans":[],"tokens":["{}","\\u0041\u0022\/\n"]}}"#, KEY.replace('-', r"\u002d"));
+    let (replies, _) = exchange(vec![completion(&escaped, 1)]);
+    assert_eq!(replies[0].advice.tokens, [&b"[key]"[..], b"\\u0041\"/\n"]);
 
     let (elsewhere, unwanted) = serve(vec![completion(GOOD, 1)]);
     let (replies, _) = exchange(vec![response(307, &format!("Location: {elsewhere}\r\n"), "")]);
