@@ -150,7 +150,10 @@ impl Worker<'_> {
 
     /// Now and then an entry on a route, as the parent of a technique that would choose its own.
     pub fn leaning(&mut self) -> Option<Arc<Entry>> {
-        (self.direction.has_route && self.random.one_in(LEANING_TURNS)).then(|| self.entry_on_route())?
+        let entry =
+            (self.direction.has_route && self.random.one_in(LEANING_TURNS)).then(|| self.entry_on_route())??;
+        self.tally.part("reach").add("parents_lent", 1);
+        Some(entry)
     }
 
     /// A slice of `reach`. Its work counts for the technique that does it.
