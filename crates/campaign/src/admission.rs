@@ -146,6 +146,8 @@ impl Worker<'_> {
                 bytes,
                 invocation: self.runner.invocation().clone(),
                 technique: origin.technique,
+                admitted_by: self.number,
+                made_from: parent.filter(|_| origin.stored_as.is_none()).map(|parent| parent.index),
                 depth: parent.map_or(0, |parent| parent.depth + 1),
                 focus,
                 duration: run.duration,
@@ -163,6 +165,7 @@ impl Worker<'_> {
                 provenance: campaign.sharing.provenance(input, self.runner.invocation(), origin, corpus.entries.len()),
                 inherited_hints: parent.map(|parent| parent.hints().clone()).unwrap_or_default(),
             });
+            campaign.vouch_for(&entry, run);
             corpus.entries.push(entry.clone());
             corpus.depth = corpus.depth.max(entry.depth);
             if origin.stored_as.is_none() {

@@ -25,6 +25,9 @@ pub(crate) struct Entry {
     pub bytes: Box<[u8]>,
     pub invocation: Invocation,
     pub technique: Technique,
+    /// The worker that admitted it, and its parent unless it was only loaded.
+    pub admitted_by: usize,
+    pub made_from: Option<EntryIndex>,
     /// How many ancestors it has.
     pub depth: u32,
     /// Where it first differs from its parent.
@@ -150,4 +153,6 @@ pub(crate) struct Corpus {
     pub favourites: Favourites,
     /// The dictionary that was mined from comparisons.
     pub tokens: Vec<Vec<u8>>,
+    /// The entries in which sizes have been found, in that order.
+    pub laid_out: Vec<EntryIndex>,
 }

@@ -128,17 +128,25 @@ impl Worker<'_> {
         Ok(())
     }
 
-    /// Runs entries for their features, so that no mutant wins what the corpus has.
+    /// Runs entries for their features, so that no mutant wins what the corpus has. A slow one is left to one worker.
     fn claim_features(&mut self, kind: FeatureKind) -> Result<(), Halt> {
         let waiting = self.entries[self.entries_with_features[kind as usize]..].iter();
-        let entries: Vec<_> = waiting.take(ENTRIES_PER_CLAIM.min(self.campaign.runs_left())).cloned().collect();
+        let mut waiting = waiting.filter(|entry| !entry.is_slow() || self.is_dealt(entry));
+        let count = ENTRIES_PER_CLAIM.min(self.campaign.runs_left());
+        let entries: Vec<_> = waiting.by_ref().take(count).cloned().collect();
+        let place = |entry: &Arc<Entry>| entry.index.0 as usize;
+        let after_all = waiting.next().map_or(self.entries.len(), place);
+        if entries.is_empty() {
+            self.entries_with_features[kind as usize] = after_all;
+            return Ok(());
+        }
         let slowest = entries.iter().map(|entry| entry.duration).max().unwrap_or_default();
         let mut batch = self.fill_batch(&entries.iter().map(|entry| &entry.bytes).collect::<Vec<_>>());
         (0..batch.len()).for_each(|index| batch.invoke(index..index + 1, &entries[index].invocation));
         let executions = self.run_for_features(&batch, kind, self.short_timeout(slowest * PROBING_SLOWDOWN), false)?;
         let mut pool = lock(self.campaign.pools.of(kind));
         executions.iter().for_each(|run| pool.claim(run.features));
-        self.entries_with_features[kind as usize] += executions.len();
+        self.entries_with_features[kind as usize] = entries.get(executions.len()).map_or(after_all, place);
         self.batch = batch;
         Ok(())
     }

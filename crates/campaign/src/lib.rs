@@ -77,6 +77,7 @@ mod varying;
 mod waiving;
 mod worker;
 
+pub use clock::Crowding;
 pub use config::{Config, DEFAULT_MAX_LENGTH, DEFAULT_TIMEOUT, MAX_LENGTH};
 pub use error::CampaignError;
 pub use figures::solver_figures;

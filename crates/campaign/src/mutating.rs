@@ -2,7 +2,7 @@
 
 use crate::{
     Technique,
-    corpus::{Origin, first_difference},
+    corpus::{Entry, Origin, first_difference},
     error::Halt,
     running::Results,
     tuning::Knob,
@@ -86,6 +86,15 @@ impl Worker<'_> {
         Ok(())
     }
 
+    /// A parent is as fertile for this worker as it has been for another.
+    pub fn reward_if_mutated_elsewhere(&mut self, entry: &Entry) {
+        let is_mutant = matches!(entry.technique, Technique::Mutate | Technique::Dictionary | Technique::Strings);
+        let is_foreign = entry.provenance.is_import || entry.admitted_by != self.number;
+        if let Some(parent) = entry.made_from.filter(|_| is_mutant && is_foreign) {
+            self.schedule.reward(parent, entry.gain());
+        }
+    }
+
     fn make_mutants(&mut self, parents: Parents, batch: &mut Batch) -> (Vec<Turn>, Vec<Recipe>) {
         let (mut turns, mut recipes) = (Vec::new(), Vec::with_capacity(1024));
         let (mut planned, mut bytes_made, runs_left) = (Duration::ZERO, 0, self.campaign.runs_left().max(1));
@@ -115,9 +124,10 @@ impl Worker<'_> {
     /// Charges each parent the time of its mutants, and their part of what the batch took besides.
     fn charge_turns(&mut self, parents: Parents, turns: &[Turn], results: &Results, elapsed: Duration) {
         let sum = |costs: &[(Duration, bool)]| {
-            costs.iter().fold((Duration::ZERO, 0.0), |(time, load), &(duration, is_fault)| {
+            let (time, load) = costs.iter().fold((Duration::ZERO, 0.0), |(time, load), &(duration, is_fault)| {
                 (time + self.clock.execution(duration), load + if is_fault { FAULT_OVERHEAD } else { 1.0 })
-            })
+            });
+            (self.clock.share_of(time), load)
         };
         let ran = |turn: &Turn| turn.mutants.start.min(results.costs.len())..turn.mutants.end.min(results.costs.len());
         let sums: Vec<_> = turns.iter().map(|turn| sum(&results.costs[ran(turn)])).collect();

@@ -61,10 +61,10 @@ pub(crate) struct Parsing {
 }
 
 impl Parsing {
-    pub fn new(Campaign { config, grammars, tokens, .. }: &Campaign, worker: usize, seed: u64) -> Self {
+    pub fn new(Campaign { config, grammars, tokens, sharing, .. }: &Campaign, worker: usize, seed: u64) -> Self {
         let role = if worker == 0 { Role::Leader } else { Role::Follower };
         let learner = config.uses(Technique::Grammar).then(|| {
-            let mut learner = Box::new(Learner::new(role, grammars.first.clone(), seed));
+            let mut learner = Box::new(Learner::new(role, grammars.first.clone(), seed).among(sharing.place()));
             learner.add_keywords(tokens);
             learner
         });
@@ -83,7 +83,7 @@ impl Parsing {
         }
     }
 
-    fn learn_of(&mut self, entry: &Entry, now: Duration) {
+    fn learn_of(&mut self, entry: &Entry, is_own: bool, now: Duration) {
         let Some(learner) = &mut self.learner else { return };
         let news = if entry.novelty.edges > 0 { &entry.novelty.hits[..] } else { &[] };
         let is_text = learner.add(Arrival {
@@ -92,6 +92,7 @@ impl Parsing {
             focus: entry.focus,
             is_seed: entry.technique == Technique::Seed,
             edges: news.iter().map(|hit| hit.edge()).collect(),
+            is_own,
         });
         self.entries += 1;
         self.census.count(is_text, entry.technique == Technique::Seed && !entry.bytes.is_empty());
@@ -130,7 +131,10 @@ impl Worker<'_> {
         let corpus = lock(&self.campaign.corpus);
         learner.add_operands(&corpus.tokens[std::mem::replace(&mut parsing.tokens, corpus.tokens.len())..]);
         drop(corpus);
-        self.entries[parsing.entries..].iter().for_each(|entry| parsing.learn_of(entry, self.clock.now()));
+        for entry in &self.entries[parsing.entries..] {
+            let is_own = self.is_dealt(entry);
+            self.parsing.learn_of(entry, is_own, self.clock.now());
+        }
     }
 
     /// A slice of `grammar`.

@@ -145,7 +145,7 @@ impl Worker<'_> {
 
     /// How long a batch may go on. A repeatable campaign always runs all of it.
     pub fn batch_time(&self, wanted: Duration) -> Duration {
-        if self.clock.is_counted() { UNHURRIED } else { wanted }
+        if self.clock.is_counted() { UNHURRIED } else { self.clock.time_for(wanted) }
     }
 
     /// Deals with all that was notable in a batch, and returns what it admitted, with its place in the batch.

@@ -101,17 +101,23 @@ impl Worker<'_> {
         structure.surveyor = surveyor;
         structure.barren_traces = if layout.is_empty() && new_sums == 0 { structure.barren_traces + 1 } else { 0 };
         self.tally.events.add("size_fields", layout.sizes().len());
-        if let Some(record) =
-            entry.focus.and_then(|focus| layout.record_at(focus)).filter(|it| it.len() <= MAX_RECORD_BYTES)
-        {
+        if entry.layout.set(layout).is_ok() && !entry.layout().is_empty() {
+            self.share_layout(&entry);
+        }
+        Ok(())
+    }
+
+    /// Takes an entry that some worker has found sizes in as a parent, and the record with its change as a donor.
+    pub fn learn_of_layout(&mut self, index: EntryIndex) {
+        let (entry, structure) = (&self.entries[index.0 as usize], &mut self.structure);
+        let record = entry.focus.and_then(|focus| entry.layout().record_at(focus));
+        if let Some(record) = record.filter(|record| record.len() <= MAX_RECORD_BYTES) {
             if structure.records.len() == MAX_RECORDS {
                 structure.records.swap_remove(self.random.below(MAX_RECORDS));
             }
             structure.records.push(entry.bytes[record].into());
         }
-        structure.laid_out.extend((!layout.is_empty()).then_some(entry.index));
-        entry.layout.get_or_init(|| layout);
-        Ok(())
+        structure.laid_out.push(index);
     }
 
     /// For each variant of an entry, the edges among `own_hits` that it does not take.

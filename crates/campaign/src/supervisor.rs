@@ -86,8 +86,17 @@ pub fn run_in(
     let (campaign, store) = prepare(config, cluster.as_ref(), &sender)?;
     observe(Event::Started(store.status()));
     let surveyor = Surveyor::new(store.attempts()?);
-    let mut supervisor =
-        Supervisor { campaign: &campaign, store, surveyor, observe, priors: Vec::new(), failure: None, warnings: 0 };
+    let is_scratch = cluster.as_ref().is_some_and(|membership| membership.is_scratch);
+    let mut supervisor = Supervisor {
+        campaign: &campaign,
+        store,
+        is_scratch,
+        surveyor,
+        observe,
+        priors: Vec::new(),
+        failure: None,
+        warnings: 0,
+    };
     thread::scope(|scope| {
         if let Some(membership) = cluster {
             let (campaign, earlier, sender) = (&campaign, lock(&campaign.totals).clone(), sender.clone());
@@ -232,6 +241,8 @@ fn work(campaign: &Campaign, number: usize, sender: Sender<Message>) {
 struct Supervisor<'a> {
     campaign: &'a Campaign,
     store: Store,
+    /// Whether the store needs no more than this rank's own inputs, and the findings.
+    is_scratch: bool,
     surveyor: Surveyor,
     observe: &'a mut dyn FnMut(Event),
     /// Those of the workers that have ended.
@@ -262,6 +273,9 @@ impl Supervisor<'_> {
     }
 
     fn survey(&mut self, is_last: bool) -> Result<(), CampaignError> {
+        if self.is_scratch {
+            return Ok(());
+        }
         Ok(self.surveyor.news(self.campaign, is_last).map_or(Ok(()), |news| self.store.save_survey(news))?)
     }
 
@@ -287,6 +301,8 @@ impl Supervisor<'_> {
 
     fn handle(&mut self, message: Message) -> Result<(), CampaignError> {
         match message {
+            Message::Admitted(_, entry) if self.is_scratch && entry.provenance.is_import => {}
+            Message::Queries(_) | Message::Decisions(_) | Message::Grammar(_) if self.is_scratch => {}
             Message::Admitted(record, entry) => self.store.add_case(record, &entry.bytes, &entry.invocation)?,
             Message::Found(finding, input) => {
                 let is_old = |it: &Finding| (&it.id, it.state, &it.kind) == (&finding.id, finding.state, &finding.kind);

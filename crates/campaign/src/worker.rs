@@ -121,6 +121,7 @@ struct CaughtUp {
     version: u64,
     changed_edges: usize,
     tokens: usize,
+    laid_out: usize,
     edge_limit: usize,
 }
 
@@ -142,7 +143,7 @@ impl<'c> Worker<'c> {
             campaign,
             number,
             runner: Runner::start(&campaign.target, campaign.stop.clone())?,
-            clock: Clock::new(config.is_repeatable()),
+            clock: Clock::new(config.is_repeatable(), campaign.sharing.crowding),
             tally: Tally::default(),
             stopwatch: Stopwatch::default(),
             sender,
@@ -152,7 +153,7 @@ impl<'c> Worker<'c> {
             known: Vec::new(),
             known_is_due: Duration::ZERO,
             spender: Spender::new(config, number, random.clone().bits().rotate_left(32)),
-            schedule: Schedule::new(random.bits()),
+            schedule: Schedule::new(random.bits()).among(campaign.sharing.workers()),
             direction: Direction::new(config.seed ^ number as u64),
             outlook: Arc::default(),
             covers: FxHashMap::default(),
@@ -338,11 +339,13 @@ impl<'c> Worker<'c> {
             let entries = corpus.entries[self.entries.len()..].to_vec();
             let edges = corpus.log.changed_edges()[self.caught_up.changed_edges..].to_vec();
             let tokens = corpus.tokens[self.caught_up.tokens..].to_vec();
+            let laid_out = corpus.laid_out[self.caught_up.laid_out..].to_vec();
             drop(corpus);
 
             self.caught_up.version = version;
             self.caught_up.changed_edges += edges.len();
             self.caught_up.tokens += tokens.len();
+            self.caught_up.laid_out += laid_out.len();
             for edge in edges {
                 self.known.resize(self.known.len().max(edge as usize + 1), 0);
                 self.known[edge as usize] = campaign.coverage.known(edge);
@@ -350,6 +353,7 @@ impl<'c> Worker<'c> {
             }
             self.havoc.add_tokens(Shelf::Mined, &tokens);
             entries.into_iter().for_each(|entry| self.learn_of(entry));
+            laid_out.into_iter().for_each(|index| self.learn_of_layout(index));
         }
         let now = self.clock.now();
         if now >= self.known_is_due {
@@ -383,7 +387,8 @@ impl<'c> Worker<'c> {
         self.revaluation.0 += ITEMS_PER_ENTRY + entry.standing.edges().len();
         self.spender.learn_of(&entry);
         self.havoc.add_donor(&entry.bytes, entry.focus.unwrap_or(entry.bytes.len() / 2));
-        // Work that is done once for each entry is dealt out in turn, which needs no lock.
+        self.reward_if_mutated_elsewhere(&entry);
+        self.list_for_others(&entry);
         if self.is_dealt(&entry) {
             if config.uses(Technique::Compare) || config.uses(Technique::Dictionary) {
                 self.to_probe.push(&entry);

@@ -15,7 +15,7 @@ use std::{collections::VecDeque, time::Duration};
 
 /// The news that a neighbour may have unacknowledged.
 const WINDOW: u64 = 4096;
-const MOST_FETCHES: usize = 32;
+const MOST_FETCHES: usize = 256;
 /// After this long an item is fetched from another neighbour that has it, and after this long from any again.
 const FETCH_PATIENCE: Duration = Duration::from_millis(500);
 const LAST_PATIENCE: Duration = Duration::from_secs(3);

@@ -31,7 +31,7 @@ pub use view::{Rank, View};
 use std::{io, time::Duration};
 
 /// Ranks of different versions must not meet.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// A BLAKE3 hash.
 pub type Digest = [u8; 32];

@@ -45,6 +45,8 @@ pub struct Node {
     progress: Progress,
     condition: Condition,
     appetite: Appetite,
+    /// How many times [`TICK`] news is gathered for.
+    slowness: u32,
     next_tick: Duration,
     next_report: Duration,
     rules_from: Duration,
@@ -75,10 +77,16 @@ impl Node {
             progress: Progress::default(),
             condition: Condition::Busy,
             appetite: Appetite::default(),
+            slowness: 1,
             next_tick: start,
             next_report: start,
             rules_from: start,
         }
+    }
+
+    /// Makes it gather news `factor` times as long, and so send fewer packets. The end is not slowed.
+    pub fn slow_down(&mut self, factor: u32) {
+        self.slowness = factor;
     }
 
     pub fn view(&self) -> &View {
@@ -178,7 +186,7 @@ impl Node {
         self.set_time(now);
         let (own, is_tick) = (self.view().own(), now >= self.next_tick);
         if is_tick {
-            self.next_tick = now + TICK;
+            self.next_tick = now + TICK * if self.stage() == Stage::Running { self.slowness } else { 1 };
             self.tick();
         }
         self.gossip.fetch(&self.ledger, &mut self.desk);

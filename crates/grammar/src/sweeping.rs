@@ -3,7 +3,7 @@
 //! Of a table's hundreds of names only a few lead to code of their own, so drawing some at random seldom meets those.
 
 use crate::{
-    Source, Stopped, Subject,
+    Source, Stopped, Subject, digest,
     drawing::Candidate,
     lexicon::Lexicon,
     pool::Sample,
@@ -87,11 +87,14 @@ pub struct Sweeper {
 }
 
 impl Sweeper {
-    /// Takes the innermost bracket around what was new in an input.
-    pub fn note(&mut self, sample: &Arc<Sample>) {
+    /// Takes the innermost bracket around what was new in an input, if its kind falls to sweeper `number` of `count`.
+    pub fn note(&mut self, sample: &Arc<Sample>, (number, count): (usize, usize)) {
         let Some(focus) = sample.focus else { return };
         let mut nearest = (0..sample.tokens.len().min(focus + 3)).rev();
         let Some(place) = nearest.find_map(|index| Place::at(sample, index, focus)) else { return };
+        if (digest(&place.kind) >> 32) as usize % count != number {
+            return;
+        }
         let tests = self.tests.entry(place.kind.clone()).or_default();
         if *tests < MOST_TESTS && !self.passed.contains(&place.kind) {
             *tests += 1;
@@ -165,7 +168,7 @@ mod tests {
     /// What becomes of an input with a word in the bracket around the byte that was new: in place, and alone.
     fn filled(input: &str, new: usize) -> [String; 2] {
         let mut sweeper = Sweeper::default();
-        sweeper.note(&Arc::new(Sample::new(input.as_bytes(), Source(0), Some(new))));
+        sweeper.note(&Arc::new(Sample::new(input.as_bytes(), Source(0), Some(new))), (0, 1));
         let place = sweeper.untested.pop_front().unwrap();
         [place.with(b"WORD"), place.alone().with(b"WORD")].map(|candidate| String::from_utf8(candidate.bytes).unwrap())
     }
@@ -178,10 +181,21 @@ mod tests {
     }
 
     #[test]
+    fn each_kind_of_place_falls_to_one_of_several_sweepers() {
+        let mut sweepers: [Sweeper; 3] = Default::default();
+        for letter in b'a'..=b'z' {
+            let sample = Arc::new(Sample::new(&[letter, b'(', b'1', b')'], Source(0), Some(2)));
+            sweepers.iter_mut().zip(0..).for_each(|(sweeper, number)| sweeper.note(&sample, (number, 3)));
+        }
+        let counts = sweepers.map(|sweeper| sweeper.untested.len());
+        assert!(counts.iter().sum::<usize>() == 26 && !counts.contains(&0), "{counts:?}");
+    }
+
+    #[test]
     fn a_kind_of_place_is_tested_a_few_times_at_most() {
         let mut sweeper = Sweeper::default();
         (0..20).for_each(|number| {
-            sweeper.note(&Arc::new(Sample::new(format!("f({number})").as_bytes(), Source(0), Some(2))))
+            sweeper.note(&Arc::new(Sample::new(format!("f({number})").as_bytes(), Source(0), Some(2))), (0, 1))
         });
         assert_eq!(sweeper.untested.len(), usize::from(MOST_TESTS));
     }

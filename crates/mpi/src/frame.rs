@@ -2,7 +2,7 @@
 
 use std::io::{self, Read, Write};
 
-pub(crate) const VERSION: &str = concat!("unmaze relay 1 ", env!("CARGO_PKG_VERSION"));
+pub(crate) const VERSION: &str = concat!("unmaze relay 2 ", env!("CARGO_PKG_VERSION"));
 pub(crate) const MAX_BYTES: usize = 1 << 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +18,8 @@ pub(crate) enum Kind {
     /// The numbers are an exit status and milliseconds, of which `u32::MAX` is for ever. If the other ranks have not
     /// closed by then, the job is ended with that status.
     Close,
+    /// The first number multiplies the relay's pauses.
+    SlowDown,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -37,7 +39,7 @@ impl Frame {
         let mut head = [[0; 4]; 4];
         input.read_exact(head.as_flattened_mut())?;
         let [kind, first, second, length] = head.map(u32::from_le_bytes);
-        let kinds = [Kind::Joined, Kind::NoLibrary, Kind::Packet, Kind::Gather, Kind::Close];
+        let kinds = [Kind::Joined, Kind::NoLibrary, Kind::Packet, Kind::Gather, Kind::Close, Kind::SlowDown];
         let kind =
             *kinds.get(kind as usize).filter(|_| length as usize <= MAX_BYTES).ok_or(io::ErrorKind::InvalidData)?;
         let mut bytes = vec![0; length as usize];

@@ -6,7 +6,7 @@ use crate::{
 };
 use std::{
     env,
-    io::{self, BufReader},
+    io::{self, BufReader, BufWriter, Write},
     os::{fd::OwnedFd, unix::net::UnixStream},
     process::{Child, Command},
     sync::mpsc::{self, Receiver, RecvTimeoutError, Sender},
@@ -22,6 +22,7 @@ const RELAY: &str = "unmaze-mpi";
 const LAUNCHERS_VARIABLES: [&str; 5] = ["OMPI_", "ORTE_", "OPAL_", "PMIX_", "PMI_"];
 /// Where ranks outnumber cores, Open MPI would give the CPU away in each call. The relay sleeps between its rounds anyway.
 const YIELDING: &str = "OMPI_MCA_mpi_yield_when_idle";
+const BURST_BYTES: usize = 64 << 10;
 /// A relay that has been told to give up gets this much longer to do it.
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -53,7 +54,7 @@ impl Link {
                 Command::new(&path).env(YIELDING, "0").stdin(OwnedFd::from(theirs)).stdout(io::stderr()).spawn()?;
             Ok((relay, BufReader::new(ours.try_clone()?), ours))
         };
-        let (relay, mut reader, mut writer) = start().map_err(|cause| MpiError::NoRelay(path.clone(), cause))?;
+        let (relay, mut reader, writer) = start().map_err(|cause| MpiError::NoRelay(path.clone(), cause))?;
         for (name, _) in env::vars_os() {
             if LAUNCHERS_VARIABLES.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes())) {
                 // SAFETY: the caller has seen to that.
@@ -69,7 +70,7 @@ impl Link {
         };
         let ((outgoing, frames), (packets, incoming), (parts, gathered)) =
             (mpsc::channel::<Frame>(), mpsc::channel(), mpsc::channel());
-        thread::spawn(move || frames.into_iter().try_for_each(|frame| frame.write(&mut writer)));
+        thread::spawn(move || write_in_bursts(&frames, writer));
         thread::spawn(move || {
             while let Ok(Frame { kind, numbers: [from, _], bytes }) = Frame::read(&mut reader) {
                 _ = if kind == Kind::Gather { parts.send(bytes).ok() } else { packets.send((Rank(from), bytes)).ok() };
@@ -85,6 +86,11 @@ impl Link {
         (0..self.ranks).map(|_| self.gathered.recv().map_err(|_| MpiError::Broken)).collect()
     }
 
+    /// Has the relay look for packets `factor` times less often.
+    pub fn slow_down(&self, factor: u32) {
+        _ = self.outgoing.send(Frame { kind: Kind::SlowDown, numbers: [factor, 0], bytes: Vec::new() });
+    }
+
     /// Leaves the job together with all others. If they have not come within `patience`, it ends them, with `status`.
     pub fn close(mut self, status: u8, patience: Option<Duration>) {
         let millis = patience.map_or(u32::MAX, |patience| patience.as_millis() as u32);
@@ -96,6 +102,16 @@ impl Link {
         }
         _ = self.relay.wait();
     }
+}
+
+/// Frames that wait together wake the relay once.
+fn write_in_bursts(frames: &Receiver<Frame>, socket: UnixStream) -> io::Result<()> {
+    let mut writer = BufWriter::with_capacity(BURST_BYTES, socket);
+    for first in frames {
+        [first].into_iter().chain(frames.try_iter()).try_for_each(|frame| frame.write(&mut writer))?;
+        writer.flush()?;
+    }
+    Ok(())
 }
 
 impl Transport for Port {

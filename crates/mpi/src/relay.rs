@@ -7,7 +7,7 @@ use crate::{
 };
 use std::{
     collections::{BTreeMap, VecDeque},
-    io,
+    io::{self, Write},
     os::{
         fd::{AsFd, AsRawFd},
         unix::net::UnixStream,
@@ -57,10 +57,10 @@ impl Relay {
     fn serve(mut self) -> io::Result<()> {
         Frame { kind: Kind::Joined, numbers: [self.mpi.rank, self.mpi.ranks], bytes: VERSION.into() }
             .write(&mut self.socket)?;
-        let mut last_traffic = Instant::now();
+        let (mut last_traffic, mut slowness) = (Instant::now(), 1);
         loop {
             let is_busy = last_traffic.elapsed() < BUSY_TIME || !self.receiving.is_empty();
-            let mut wait = if is_busy { BUSY_PAUSE } else { QUIET_PAUSE };
+            let mut wait = slowness * if is_busy { BUSY_PAUSE } else { QUIET_PAUSE };
             while self.has_frame(std::mem::take(&mut wait)) {
                 last_traffic = Instant::now();
                 match Frame::read(&mut self.socket)? {
@@ -68,6 +68,7 @@ impl Relay {
                         self.sending.entry(to).or_default().push_back(self.mpi.send(to, bytes))
                     }
                     Frame { kind: Kind::Gather, bytes, .. } => self.gather(bytes)?,
+                    Frame { kind: Kind::SlowDown, numbers: [factor, _], .. } => slowness = factor,
                     Frame { kind: Kind::Close, numbers: [status, millis], .. } => {
                         self.close(status, (millis < u32::MAX).then(|| Duration::from_millis(millis.into())));
                         return Ok(());
@@ -75,10 +76,12 @@ impl Relay {
                     _ => return Err(io::ErrorKind::InvalidData.into()),
                 }
             }
+            let mut burst = Vec::new();
             for (from, bytes) in self.make_progress() {
                 last_traffic = Instant::now();
-                Frame { kind: Kind::Packet, numbers: [from, 0], bytes }.write(&mut self.socket)?;
+                Frame { kind: Kind::Packet, numbers: [from, 0], bytes }.write(&mut burst)?;
             }
+            self.socket.write_all(&burst)?;
         }
     }
 

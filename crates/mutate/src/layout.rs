@@ -1,6 +1,7 @@
 //! The fields of an input that hold lengths, counts and offsets, and their repair after bytes come or go.
 
 use crate::{Random, encoding::occurrences, operators::replace, splice::Splice};
+use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
 const MAX_SIZES: usize = 256;
@@ -8,7 +9,7 @@ const MAX_SIZES: usize = 256;
 const MOST_ADDED_UNITS: usize = 1024;
 
 /// An unsigned binary number in the input.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Field {
     pub offset: usize,
     /// At most eight bytes.
@@ -50,7 +51,7 @@ pub fn put_in_place_of(input: &mut [u8], old: u64, new: u64) -> bool {
 }
 
 /// What a field measures: how many units lie between an origin and some place after it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Measure {
     /// Its distance from the field's first byte. None stands for the input's start, as in an offset.
     pub origin: Option<i8>,
@@ -59,7 +60,7 @@ pub struct Measure {
 }
 
 /// A field, and the bytes that it measures.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Size {
     pub field: Field,
     pub measure: Measure,
@@ -88,7 +89,7 @@ impl Size {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Layout(Vec<Size>);
 
 impl Layout {

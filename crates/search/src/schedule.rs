@@ -41,11 +41,17 @@ pub struct Schedule {
     accounts: Vec<Account>,
     weights: Weights,
     random: fastrand::Rng,
+    workers: f64,
 }
 
 impl Schedule {
     pub fn new(seed: u64) -> Self {
-        Self { accounts: Vec::new(), weights: Weights::default(), random: fastrand::Rng::with_seed(seed) }
+        Self { accounts: Vec::new(), weights: Weights::default(), random: fastrand::Rng::with_seed(seed), workers: 1.0 }
+    }
+
+    /// For one of so many workers, each of whom gives an entry about as much time as this one does.
+    pub fn among(self, workers: usize) -> Self {
+        Self { workers: workers as f64, ..self }
     }
 
     /// Adds the next entry. `duration` is the time of one run of it.
@@ -94,10 +100,11 @@ impl Schedule {
     /// Records that `mutants` of an entry took `time`.
     pub fn charge(&mut self, entry: EntryIndex, mutants: usize, time: Duration) {
         let (account, seconds, mutants) = (&mut self.accounts[entry.0 as usize], time.as_secs_f64(), mutants as f64);
+        let of_all = seconds * self.workers;
         if account.gain > 0.0 {
-            account.gain *= (1.0 + seconds / (account.seconds + HEAD_START_SECONDS)).powf(FERTILITY_KEPT.log2());
+            account.gain *= (1.0 + of_all / (account.seconds + HEAD_START_SECONDS)).powf(FERTILITY_KEPT.log2());
         }
-        account.seconds += seconds;
+        account.seconds += of_all;
         account.mutants += mutants;
         let mean = (account.seconds_per_mutant * account.samples + seconds) / (account.samples + mutants);
         (account.seconds_per_mutant, account.samples) = (mean.max(1e-7), COST_MEMORY.min(account.samples + mutants));
@@ -135,6 +142,20 @@ mod tests {
         (0..2).for_each(|_| schedule.push(1.0, Duration::from_micros(2)));
         let seconds = play(&mut schedule, &[2, 5000], 20_000);
         assert!((0.8..1.25).contains(&(seconds[0] / seconds[1])), "{seconds:?}");
+    }
+
+    #[test]
+    fn many_workers_together_favour_a_fresh_entry_as_one_does() {
+        let share_of_a_newcomer = |workers: usize| {
+            let mut schedule = Schedule::new(1).among(workers);
+            (0..200).for_each(|_| schedule.push(1.0, Duration::from_micros(5)));
+            play(&mut schedule, &[5; 200], 160_000 / workers);
+            schedule.push(1.0, Duration::from_micros(5));
+            let seconds = play(&mut schedule, &[5; 201], 16_000 / workers);
+            seconds[200] / seconds.iter().sum::<f64>()
+        };
+        let ratio = share_of_a_newcomer(8) / share_of_a_newcomer(1);
+        assert!((0.75..1.33).contains(&ratio), "{ratio}");
     }
 
     #[test]

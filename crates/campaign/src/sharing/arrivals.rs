@@ -1,4 +1,4 @@
-//! Runs the inputs that other ranks have admitted. Here as anywhere, only a run admits.
+//! Takes in the inputs that other ranks have admitted. Only a run admits: one here, or those that a finder vouches for.
 
 use super::{
     Post, Request,
@@ -39,8 +39,10 @@ impl Worker<'_> {
         let (Some(post), started) = (self.campaign.sharing.among_ranks(), Instant::now()) else { return Ok(()) };
         while post.pending.load(SeqCst) > 0 && started.elapsed() < LONGEST_TURN {
             let mut waiting = lock(&post.arrivals);
-            let count =
-                waiting.iter().take(INPUTS_PER_BATCH).take_while(|it| it.invocation == waiting[0].invocation).count();
+            let is_like_first = |it: &&Input| {
+                it.invocation == waiting[0].invocation && it.voucher.is_some() == waiting[0].voucher.is_some()
+            };
+            let count = waiting.iter().take(INPUTS_PER_BATCH).take_while(is_like_first).count();
             let mut inputs: VecDeque<Input> = waiting.drain(..count).collect();
             drop(waiting);
             if inputs.is_empty() {
@@ -60,7 +62,11 @@ impl Worker<'_> {
         let limits = self.campaign.limits(self.campaign.config.long_timeout());
         self.catch_up()?;
         self.runner.invoke(&Invocation::from_records(&inputs[0].invocation));
-        let runs = self.observe(&inputs.iter().map(|it| &it.bytes).collect::<Vec<_>>(), &limits, LONGEST_TURN)?;
+        let mut runs: Vec<_> = inputs.iter().filter_map(|it| Some(Ok(it.voucher.as_ref()?.observation()))).collect();
+        self.tally.events.add("inputs_vouched_for", runs.len());
+        if runs.is_empty() {
+            runs = self.observe(&inputs.iter().map(|it| &it.bytes).collect::<Vec<_>>(), &limits, LONGEST_TURN)?;
+        }
         // One that fits no batch is dropped.
         let (count, mut runs) = (runs.len().max(1), runs.into_iter());
         for _ in 0..count {
@@ -90,7 +96,7 @@ impl Worker<'_> {
                 // What its finder has seen twice needs no third and fourth run here.
                 let admitted = match () {
                     () if news.is_empty() => None,
-                    () if news.iter().all(was_promised) => self.admit(bytes, &run, &origin),
+                    () if input.voucher.is_some() || news.iter().all(was_promised) => self.admit(bytes, &run, &origin),
                     () => self.consider(bytes, &news, &origin)?,
                 };
                 admitted.map_or(Ok(()), |entry| self.glance_at(entry))?;

@@ -16,6 +16,7 @@ use rustc_hash::FxHashMap;
 use std::{
     panic::{self, AssertUnwindSafe},
     sync::{Arc, atomic::Ordering::SeqCst, mpsc::Sender},
+    thread,
     time::{Duration, Instant},
 };
 use unmaze_cluster::{Appetite, Condition, Node, Rank, Stage};
@@ -56,7 +57,8 @@ pub(super) struct Courier<'c> {
 /// Returns when all ranks have ended, or have been waited for long enough.
 pub(crate) fn serve(campaign: &Campaign, membership: Membership, earlier: Telemetry, sender: Sender<Message>) {
     let Some(post) = &campaign.sharing.post else { return };
-    let node = Node::new(membership.rank, membership.ranks);
+    let mut node = Node::new(membership.rank, membership.ranks);
+    node.slow_down(membership.crowding.slowness_of_talk());
     let ((entries, by_name, dispatch, reported), meter) = (Default::default(), (0.0, Some(Instant::now())));
     let mut courier =
         Courier { campaign, post, node, sender, entries, by_name, dispatch, membership, earlier, reported, meter };
@@ -81,6 +83,9 @@ impl Courier<'_> {
         let (mut ending_since, mut next_appetite) = (None, started);
         self.follow_view();
         while self.node.stage() != Stage::Over {
+            // On a crowded core it does not wake for each packet, and so answers many with one.
+            let slowness = if ending_since.is_none() { self.membership.crowding.slowness_of_talk() } else { 1 };
+            thread::sleep(POLL * (slowness - 1));
             for wait in [POLL].into_iter().chain([Duration::ZERO; PACKETS_PER_ROUND]) {
                 let Some((from, packet)) = self.membership.transport.receive(wait).map_err(CampaignError::Link)? else {
                     break;

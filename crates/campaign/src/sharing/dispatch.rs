@@ -17,20 +17,21 @@ use std::{
 use unmaze_abi::control::Hit;
 use unmaze_case::Reproducer;
 use unmaze_cluster::{Digest, Event, Loan, Rank};
-use unmaze_mutate::Trimmed;
+use unmaze_mutate::{Layout, Trimmed};
 use unmaze_store::{Evidence, Finding, QueryChange};
 
 const TERM_OF_A_LOAN: Duration = Duration::from_secs(60);
 /// The result of a loan whose work has been done. What it found travels as any input does.
 const DONE: &[u8] = b"done";
 /// How long something waits for the input that it is about.
-const WAIT_FOR_INPUT: Duration = Duration::from_millis(500);
+const WAIT_FOR_INPUT: Duration = Duration::from_secs(2);
 /// The newest inputs of a rank that stalls are worked on again by others, since nobody knows how far it had come.
 const MOST_INHERITED: usize = 256;
 
 enum Early {
     Loan(Errand, Loan),
     Trimmed(Name, Trimmed),
+    Layout(Name, Layout),
 }
 
 #[derive(Default)]
@@ -96,10 +97,12 @@ impl Courier<'_> {
             self.entries.push(entry.clone());
             self.by_name.insert(entry.provenance.name, entry.clone());
             self.inherit_if_orphaned(&entry);
+            let voucher = self.post.vouchers.take(&entry);
             if entry.provenance.is_import || self.insist_if_missed(&entry) {
                 continue;
             }
-            let digest = self.publish(&Note::Input(Input::of(&entry, self.home_for_others(&entry))));
+            let digest =
+                self.publish(&Note::Input(Input { voucher, ..Input::of(&entry, self.home_for_others(&entry)) }));
             match digest {
                 Some(digest) => _ = self.dispatch.published.insert(digest, entry),
                 None => yield_to_rival(&entry),
@@ -196,7 +199,8 @@ impl Courier<'_> {
     fn read(&mut self, origin: Rank, note: Note) {
         let campaign = self.campaign;
         match note {
-            Note::Input(input) => {
+            Note::Input(mut input) => {
+                input.voucher.take_if(|voucher| self.is_root() || !voucher.holds_for(campaign));
                 self.post.pending.fetch_add(1, SeqCst);
                 lock(&self.post.arrivals).push_back(input);
             }
@@ -211,6 +215,7 @@ impl Courier<'_> {
                 let trimmed = Trimmed { focus: focus.min(bytes.len()), bytes };
                 self.place(Instant::now() + WAIT_FOR_INPUT, Early::Trimmed(name, trimmed));
             }
+            Note::Layout(name, layout) => self.place(Instant::now() + WAIT_FOR_INPUT, Early::Layout(name, layout)),
             Note::Queries(queries) => {
                 let (mut queue, id_of) = (lock(&campaign.queries), |name| self.by_name.get(&name).map(|it| it.id));
                 queries.into_iter().filter_map(|query| query.unpack(id_of)).for_each(|change| queue.adopt(change));
@@ -234,6 +239,14 @@ impl Courier<'_> {
             Early::Trimmed(name, trimmed) => match self.by_name.get(&name) {
                 Some(entry) => _ = entry.trimmed.set(trimmed),
                 None => self.dispatch.early.extend(may_wait.then_some((deadline, Early::Trimmed(name, trimmed)))),
+            },
+            Early::Layout(name, layout) => match self.by_name.get(&name) {
+                Some(entry) if entry.layout.get().is_none() => {
+                    _ = entry.layout.set(layout);
+                    campaign.change(|corpus| corpus.laid_out.push(entry.index));
+                }
+                Some(_) => {}
+                None => self.dispatch.early.extend(may_wait.then_some((deadline, Early::Layout(name, layout)))),
             },
         }
     }

@@ -13,11 +13,12 @@ mod parking;
 mod partition;
 mod regions;
 mod splitting;
+mod vouching;
 
 pub(crate) use regions::Territory;
 
 use crate::{
-    Technique,
+    Crowding, Technique,
     campaign::{Campaign, lock},
     corpus::{Entry, Origin},
     error::Halt,
@@ -59,6 +60,9 @@ pub struct Membership {
     pub transport: Box<dyn Transport>,
     /// Measures this process and its descendants.
     pub cpu_seconds: fn() -> f64,
+    pub crowding: Crowding,
+    /// Whether its folder is a temporary one, which is only there to save its own finds if rank 0 is lost.
+    pub is_scratch: bool,
 }
 
 /// What all ranks call an input: the start of its digest.
@@ -81,7 +85,7 @@ pub(crate) struct Provenance {
     home: Rank,
     /// Whether it is a seed or was stored before, and whether another rank sent it.
     is_loaded: bool,
-    is_import: bool,
+    pub is_import: bool,
 }
 
 /// What the workers of one rank share for this.
@@ -89,6 +93,7 @@ pub(crate) struct Sharing {
     seats: Vec<Seat>,
     shelf: chores::Shelf,
     post: Option<Post>,
+    pub crowding: Crowding,
 }
 
 /// What others may know of one worker.
@@ -111,6 +116,7 @@ struct Post {
     arrivals: Mutex<VecDeque<notes::Input>>,
     /// Those, and the ones that are being run.
     pending: AtomicUsize,
+    vouchers: vouching::Vouchers,
     hunger_nearby: AtomicUsize,
     territory: Mutex<Territory>,
     census: Mutex<census::Census>,
@@ -142,6 +148,7 @@ impl Sharing {
             requests: Mutex::default(),
             arrivals: Mutex::default(),
             pending: 0.into(),
+            vouchers: Default::default(),
             hunger_nearby: 0.into(),
             territory: Mutex::default(),
             census: Mutex::default(),
@@ -151,6 +158,7 @@ impl Sharing {
             seats: (0..jobs).map(|_| Seat::default()).collect(),
             shelf: Default::default(),
             post: membership.map(post),
+            crowding: membership.map_or(Crowding::NONE, |membership| membership.crowding),
         }
     }
 
@@ -165,6 +173,16 @@ impl Sharing {
 
     fn own_rank(&self) -> Rank {
         self.post.as_ref().map_or(Rank::ROOT, |post| post.view.own())
+    }
+
+    /// The number of this rank, and how many there are.
+    pub fn place(&self) -> (usize, usize) {
+        (self.own_rank().at(), self.post.as_ref().map_or(1, |post| post.view.ranks().len()))
+    }
+
+    /// Those of all ranks, if the others have as many as this one.
+    pub fn workers(&self) -> usize {
+        self.seats.len() * self.place().1
     }
 
     fn is_alone(&self) -> bool {
@@ -216,7 +234,7 @@ impl Sharing {
 
 impl Campaign {
     fn condition(&self) -> Condition {
-        let Sharing { seats, shelf, post } = &self.sharing;
+        let Sharing { seats, shelf, post, .. } = &self.sharing;
         // Read first: a worker stops being idle before it takes from these.
         let has_arrivals = post.as_ref().is_some_and(|post| post.pending.load(SeqCst) > 0);
         let expects_work = shelf.given() > 0 || self.loading.left() > 0 || self.config.inbox.expects_more();
@@ -250,18 +268,28 @@ impl<'c> Worker<'c> {
         Ok(chosen)
     }
 
-    /// Notes a new entry, and tells whether the work that is done once for it falls to this worker.
-    pub fn is_dealt(&mut self, entry: &Arc<Entry>) -> bool {
+    /// Whether the work that is done once for an entry falls to this worker. It is dealt out in turn, which needs no lock.
+    pub fn is_dealt(&self, entry: &Entry) -> bool {
+        let Campaign { sharing, config, .. } = self.campaign;
+        entry.provenance.home == sharing.own_rank() && entry.index.0 as usize % config.jobs == self.number
+    }
+
+    /// Lets a new entry be found by its name, and lets idle workers take the work on it.
+    pub fn list_for_others(&mut self, entry: &Arc<Entry>) {
         let Campaign { sharing, config, .. } = self.campaign;
         if sharing.among_ranks().is_some() {
             self.cooperation.by_name.insert(entry.provenance.name, entry.clone());
         }
-        let is_dealt =
-            entry.provenance.home == sharing.own_rank() && entry.index.0 as usize % config.jobs == self.number;
-        if is_dealt && !sharing.is_alone() && config.scheduling.shares(STEALING) {
+        if self.is_dealt(entry) && !sharing.is_alone() && config.scheduling.shares(STEALING) {
             sharing.shelf.offer(entry, config);
         }
-        is_dealt
+    }
+
+    /// Passes the layout that it has found for an entry on to all workers, itself included.
+    pub fn share_layout(&self, entry: &Entry) {
+        self.campaign.change(|corpus| corpus.laid_out.push(entry.index));
+        let note = || notes::Note::Layout(entry.provenance.name, entry.layout().clone());
+        self.campaign.sharing.request(|| Request::Publish(note()));
     }
 
     pub fn share_trimmed(&self, entry: &Entry) {

@@ -1,12 +1,13 @@
 //! What the ranks of a campaign tell each other, as the bodies of the cluster's items.
 
-use super::{Name, regions::Plan};
+use super::{Name, regions::Plan, vouching::Voucher};
 use crate::{campaign::Campaign, corpus::Entry, supervisor::Message};
 use serde::{Deserialize, Serialize};
 use std::{ops::Range, time::SystemTime};
 use unmaze_abi::control::Hit;
 use unmaze_case::Invocation;
 use unmaze_cluster::{Feature, Rank};
+use unmaze_mutate::Layout;
 use unmaze_program::EdgeIndex;
 use unmaze_store::{
     Block, Digest, Evidence, Finding, FindingState, InputId, QueryAnswer, QueryChange, QueryRecord, StackFrame,
@@ -21,6 +22,7 @@ pub(super) enum Note {
     Missing(Vec<u32>),
     /// An input's shorter copy, and the focus in that.
     Trimmed(Name, Vec<u8>, usize),
+    Layout(Name, Layout),
     Queries(Vec<Query>),
     Plan(Plan),
 }
@@ -39,6 +41,7 @@ pub(super) struct Input {
     pub sent_at: Option<f64>,
     /// Whether it is sent for reaching a target, which it may do by failing.
     pub is_witness: bool,
+    pub voucher: Option<Voucher>,
 }
 
 /// A finding has no form that could be read back, since `--json` leaves some of it out.
@@ -142,6 +145,7 @@ impl Input {
             hits: entry.novelty.hits.iter().map(|hit| hit.0).collect(),
             sent_at: (!entry.provenance.is_loaded).then(seconds_since_epoch),
             is_witness: false,
+            voucher: None,
         }
     }
 }

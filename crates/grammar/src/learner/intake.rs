@@ -48,7 +48,7 @@ impl Learner {
                 self.start_over();
                 continue;
             }
-            if member.rank == Rank::NewEdge && !member.is_accepted {
+            if member.rank == Rank::NewEdge && member.is_own && !member.is_accepted {
                 self.complete(subject, &member.sample)?;
             }
             self.studies.note(&member);
@@ -61,7 +61,7 @@ impl Learner {
         self.count("inputs", 1);
         self.donors.add(&member.sample, member.rank == Rank::NewEdge, &mut self.random);
         if member.rank == Rank::NewEdge && self.role == Role::Leader {
-            self.found.sweeper.note(&member.sample);
+            self.found.sweeper.note(&member.sample, self.place);
         }
         if member.is_accepted {
             self.count("inputs_accepted", 1);
@@ -70,7 +70,7 @@ impl Learner {
                 self.note_sentence(&member.sample, member.rank);
             }
         }
-        if member.rank > Rank::NewCount {
+        if member.rank > Rank::NewCount && member.is_own {
             self.ways.plan_widening(&member.sample);
         }
         chance::keep(&mut self.random, &mut self.members, MOST_MEMBERS, member);

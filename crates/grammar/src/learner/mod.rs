@@ -57,6 +57,8 @@ pub struct Arrival<'a> {
     pub is_seed: bool,
     /// What it was admitted for, if some of these edges were new.
     pub edges: Vec<u32>,
+    /// Whether the work that one learner of a campaign does on it falls to this one.
+    pub is_own: bool,
 }
 
 /// All that a leader passes on.
@@ -83,6 +85,7 @@ struct Member {
     rank: Rank,
     /// Those that it was admitted for, if some were new.
     edges: Vec<u32>,
+    is_own: bool,
     is_accepted: bool,
     is_calibrated: bool,
     /// Its turns as a parent since it last had offspring.
@@ -91,7 +94,7 @@ struct Member {
 
 impl Member {
     fn new(sample: Arc<Sample>, rank: Rank, edges: Vec<u32>) -> Self {
-        Self { sample, rank, edges, is_accepted: false, is_calibrated: false, turns: 0 }
+        Self { sample, rank, edges, is_own: true, is_accepted: false, is_calibrated: false, turns: 0 }
     }
 }
 
@@ -115,6 +118,8 @@ struct Findings {
 
 pub struct Learner {
     role: Role,
+    /// Its number among the leaders of a cluster, and how many there are.
+    place: (usize, usize),
     random: Random,
     is_stalled: bool,
     /// The grammar that it starts from.
@@ -141,6 +146,7 @@ impl Learner {
     pub fn new(role: Role, given: Grammar, seed: u64) -> Self {
         Self {
             role,
+            place: (0, 1),
             random: Random::new(seed),
             is_stalled: false,
             known: Knowledge { grammar: given.clone(), ..Knowledge::default() },
@@ -162,8 +168,13 @@ impl Learner {
         }
     }
 
-    /// Takes an input if it is text, and tells whether it is.
-    pub fn add(&mut self, Arrival { source, bytes, focus, is_seed, edges }: Arrival) -> bool {
+    /// Makes it the leader with this `number` of `count`, which divide the sweeps among them.
+    pub fn among(self, (number, count): (usize, usize)) -> Self {
+        Self { place: (number, count), ..self }
+    }
+
+    /// Takes an input if it is text, and tells whether it is. One with only a new count is left to its own learner.
+    pub fn add(&mut self, Arrival { source, bytes, focus, is_seed, edges, is_own }: Arrival) -> bool {
         let rank = if is_seed {
             Rank::Seed
         } else if edges.is_empty() {
@@ -175,10 +186,14 @@ impl Learner {
         if !is_text(bytes) {
             let narrow = wide::narrowed(bytes).filter(|narrow| rank > Rank::NewCount && is_text(narrow));
             let sample = narrow.map(|narrow| Arc::new(Sample::new(&narrow, source, focus.map(|focus| focus / 2))));
-            sample.into_iter().for_each(|sample| self.arrive(Member::new(sample, Rank::NewEdge, Vec::new())));
+            sample
+                .into_iter()
+                .for_each(|sample| self.arrive(Member { is_own, ..Member::new(sample, Rank::NewEdge, Vec::new()) }));
             return false;
         }
-        self.arrive(Member::new(Arc::new(Sample::new(bytes, source, focus)), rank, edges));
+        if is_own || rank > Rank::NewCount {
+            self.arrive(Member { is_own, ..Member::new(Arc::new(Sample::new(bytes, source, focus)), rank, edges) });
+        }
         true
     }
 

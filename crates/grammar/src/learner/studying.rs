@@ -107,7 +107,7 @@ impl Studies {
 
     pub(super) fn note(&mut self, member: &Member) {
         self.walks = (self.walks + WALKS_PER_INPUT).min(MOST_WALKS);
-        if !member.edges.is_empty() && member.rank != Rank::Seed {
+        if member.is_own && !member.edges.is_empty() && member.rank != Rank::Seed {
             self.to_generalise.drain(..(self.to_generalise.len() + 1).saturating_sub(MOST_WAITING));
             self.to_generalise.push((member.sample.clone(), member.edges.clone(), member.is_accepted));
         }

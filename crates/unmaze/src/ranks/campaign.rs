@@ -7,7 +7,7 @@ use std::{
     hash::{BuildHasher, RandomState},
     path::Path,
 };
-use unmaze_campaign::{CampaignError, Config, Event, Membership};
+use unmaze_campaign::{CampaignError, Config, Crowding, Event, Membership};
 use unmaze_mpi::{Port, machine};
 use unmaze_program::Program;
 use unmaze_runner::Target;
@@ -37,9 +37,14 @@ impl Job {
         observe: &mut dyn FnMut(Event),
     ) -> anyhow::Result<Option<unmaze_store::Status>> {
         let ((mut config, share), (rank, ranks)) = (self.agree(config, terms_of)?, self.place());
+        // Taking its share may bind it to some of these.
+        let cores = machine::cores().amount;
         self.take_share(&mut config, &share, defaults);
         let (host, transport) = (machine::host_name(), Box::new(port));
-        let membership = Membership { rank, ranks, host, transport, cpu_seconds: machine::cpu_seconds };
+        let (cpu_seconds, crowding) =
+            (machine::cpu_seconds, Crowding::new(share.ranks_on_cores * config.jobs as u64, cores));
+        self.link.slow_down(crowding.slowness_of_talk());
+        let membership = Membership { rank, ranks, host, transport, cpu_seconds, crowding, is_scratch: false };
         if !self.is_root() {
             return self.follow(config, membership, share.is_out_taken).map(|()| None);
         }
@@ -99,6 +104,7 @@ impl Job {
         config.seeds.retain(|seeds| seeds.exists());
         // Rank 0 alone knows which findings and targets are new.
         (config.stop_on_crash, config.stop_on_reach) = (false, false);
+        let membership = Membership { is_scratch: own.is_some(), ..membership };
         let ended = unmaze_campaign::run_in(config, Some(membership), &mut |event| {
             if matches!(event, Event::Started(_)) {
                 self.leave_together();

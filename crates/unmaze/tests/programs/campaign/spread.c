@@ -1,5 +1,6 @@
 // Doors that only a seed opens, and a chain of words that a solver must find. The last door hides a crash.
 #include "main.h"
+#include <unistd.h>
 
 static volatile uint32_t sink;
 static const char *volatile words[] = {"first-door", "second-door", "third-door", "trap-door"};
@@ -31,6 +32,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   if (opens(3, data, size)) abort();
   if (size < 32) return 0;
   north(data), south(data + 8), east(data + 16), west(data + 24);
+#ifdef SLOW
+  usleep(300);
+#endif
 #ifdef OTHER
   sink = 0;
 #endif

@@ -54,6 +54,17 @@ fn three_hosts_with_folders_of_their_own_end_with_the_same_coverage() {
 }
 
 #[test]
+fn ranks_have_the_edges_of_slow_inputs_that_they_have_not_run() {
+    let subject = Subject::new("spread", Way::Harness, &["-DSLOW"]);
+    subject.scratch.write("seed", [b'.'; 32]);
+    let status = finish(subject.job(3, "-i seed --without mutate,paths,merging,retry")).expect_status(0).json();
+    let [vouched, all] = ["inputs_vouched_for", "inputs_from_other_ranks"].map(|it| status["events"][it].as_u64());
+    assert!(Some(0) < vouched && vouched <= all, "{status}");
+    assert_eq!(column(&status, "edges"), [status["edges"].as_u64().unwrap(); 3]);
+    subject.assert_counted_once(&status, 0);
+}
+
+#[test]
 fn a_crash_on_any_rank_ends_all_under_stop_on_crash() {
     let subject = Subject::new("spread", Way::Harness, &[]);
     subject.scratch.write("seeds/crash", "trap-door");
