@@ -2,6 +2,7 @@
 
 use crate::{
     Technique,
+    campaign::Campaign,
     corpus::{Backlog, Entry},
     error::Halt,
     recording,
@@ -11,7 +12,7 @@ use crate::{
 use std::{sync::Arc, time::Duration};
 use unmaze_abi::control::Hit;
 use unmaze_concolic::fields;
-use unmaze_mutate::Surveyor;
+use unmaze_mutate::{Layout, Surveyor};
 use unmaze_runner::{Report, Trace, TraceOptions};
 use unmaze_search::EntryIndex;
 
@@ -60,6 +61,17 @@ impl Structure {
     }
 }
 
+impl Campaign {
+    /// Gives an entry its layout, for all workers here. Tells whether that is news to them.
+    pub(crate) fn lay_out(&self, entry: &Entry, layout: Layout) -> bool {
+        let is_news = entry.layout.set(layout).is_ok() && !entry.layout().is_empty();
+        if is_news {
+            self.change(|corpus| corpus.laid_out.push(entry.index));
+        }
+        is_news
+    }
+}
+
 impl Worker<'_> {
     /// A slice of `sizes`.
     pub fn work_on_layouts(&mut self) -> Result<(), Halt> {
@@ -101,7 +113,7 @@ impl Worker<'_> {
         structure.surveyor = surveyor;
         structure.barren_traces = if layout.is_empty() && new_sums == 0 { structure.barren_traces + 1 } else { 0 };
         self.tally.events.add("size_fields", layout.sizes().len());
-        if entry.layout.set(layout).is_ok() && !entry.layout().is_empty() {
+        if self.campaign.lay_out(&entry, layout) {
             self.share_layout(&entry);
         }
         Ok(())

@@ -30,8 +30,13 @@ const MOST_INHERITED: usize = 256;
 
 enum Early {
     Loan(Errand, Loan),
-    Trimmed(Name, Trimmed),
-    Layout(Name, Layout),
+    Lesson(Name, Lesson),
+}
+
+/// What another rank has learnt about an input.
+enum Lesson {
+    Trimmed(Trimmed),
+    Layout(Layout),
 }
 
 #[derive(Default)]
@@ -175,7 +180,7 @@ impl Courier<'_> {
                 self.node.lend(thief, chores.map(|(chore, _)| encode(&chore.errand())).collect(), TERM_OF_A_LOAN);
             }
             Event::Borrowed(loan, work) => match postcard::from_bytes(&work) {
-                Ok(errand) => self.place(Instant::now() + WAIT_FOR_INPUT, Early::Loan(errand, loan)),
+                Ok(errand) => self.receive(Early::Loan(errand, loan)),
                 Err(_) => self.node.finish(loan, Vec::new()),
             },
             Event::Returned { result: Some(result), .. } if result == DONE => {}
@@ -213,9 +218,9 @@ impl Courier<'_> {
             }
             Note::Trimmed(name, bytes, focus) => {
                 let trimmed = Trimmed { focus: focus.min(bytes.len()), bytes };
-                self.place(Instant::now() + WAIT_FOR_INPUT, Early::Trimmed(name, trimmed));
+                self.receive(Early::Lesson(name, Lesson::Trimmed(trimmed)));
             }
-            Note::Layout(name, layout) => self.place(Instant::now() + WAIT_FOR_INPUT, Early::Layout(name, layout)),
+            Note::Layout(name, layout) => self.receive(Early::Lesson(name, Lesson::Layout(layout))),
             Note::Queries(queries) => {
                 let (mut queue, id_of) = (lock(&campaign.queries), |name| self.by_name.get(&name).map(|it| it.id));
                 queries.into_iter().filter_map(|query| query.unpack(id_of)).for_each(|change| queue.adopt(change));
@@ -223,6 +228,10 @@ impl Courier<'_> {
             }
             Note::Plan(plan) => lock(&self.post.territory).adopt(plan, self.node.view().own()),
         }
+    }
+
+    fn receive(&mut self, early: Early) {
+        self.place(Instant::now() + WAIT_FOR_INPUT, early);
     }
 
     /// Hands something to the workers if they have its input, and otherwise lets it wait until `deadline`.
@@ -236,17 +245,12 @@ impl Courier<'_> {
                 None if may_wait => self.dispatch.early.push((deadline, Early::Loan(errand, loan))),
                 _ => self.node.finish(loan, Vec::new()),
             },
-            Early::Trimmed(name, trimmed) => match self.by_name.get(&name) {
-                Some(entry) => _ = entry.trimmed.set(trimmed),
-                None => self.dispatch.early.extend(may_wait.then_some((deadline, Early::Trimmed(name, trimmed)))),
-            },
-            Early::Layout(name, layout) => match self.by_name.get(&name) {
-                Some(entry) if entry.layout.get().is_none() => {
-                    _ = entry.layout.set(layout);
-                    campaign.change(|corpus| corpus.laid_out.push(entry.index));
+            Early::Lesson(name, lesson) => match (self.by_name.get(&name), lesson) {
+                (Some(entry), Lesson::Trimmed(trimmed)) => _ = entry.trimmed.set(trimmed),
+                (Some(entry), Lesson::Layout(layout)) => _ = campaign.lay_out(entry, layout),
+                (None, lesson) => {
+                    self.dispatch.early.extend(may_wait.then_some((deadline, Early::Lesson(name, lesson))))
                 }
-                Some(_) => {}
-                None => self.dispatch.early.extend(may_wait.then_some((deadline, Early::Layout(name, layout)))),
             },
         }
     }

@@ -285,9 +285,7 @@ impl<'c> Worker<'c> {
         }
     }
 
-    /// Passes the layout that it has found for an entry on to all workers, itself included.
     pub fn share_layout(&self, entry: &Entry) {
-        self.campaign.change(|corpus| corpus.laid_out.push(entry.index));
         let note = || notes::Note::Layout(entry.provenance.name, entry.layout().clone());
         self.campaign.sharing.request(|| Request::Publish(note()));
     }
