@@ -67,7 +67,7 @@ pub struct Config {
 impl Config {
     pub(crate) fn uses(&self, technique: Technique) -> bool {
         self.techniques.contains(&technique)
-            && (technique != Technique::Vary || self.varied.is_any())
+            && (technique != Technique::Vary || self.varied.is_any() || self.sideline.chooses_arguments)
             && (technique != Technique::Reach || self.is_directed())
             && (technique != Technique::Holes || self.uses(Technique::Grammar))
             && !(technique.runs_threads_freely() && self.uses(Technique::Schedules))

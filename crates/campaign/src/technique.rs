@@ -209,7 +209,7 @@ const TABLE: &[Row] = &[
     Row {
         technique: Technique::Vary,
         name: "vary",
-        summary: "under --vary, mine options and variables, and mutate, replace and solve their values",
+        summary: "under --vary or --plan, mine options and variables, and mutate, replace and solve their values",
         is_on_by_default: true,
         part_of: None,
         share: Some(Share { floor: 0.12, ceiling: 0.7 }),

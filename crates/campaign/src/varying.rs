@@ -21,7 +21,7 @@ use unmaze_case::{Case, Invocation, Place, Word};
 use unmaze_concolic::{Aim, Goal, goals};
 use unmaze_mutate::{
     Random, Replacer, dictionary,
-    invocations::{self, Varier},
+    invocations::{self, Varied, Varier},
 };
 use unmaze_runner::Trace;
 use unmaze_solver::Budget;
@@ -35,6 +35,8 @@ const VISITS_OF_A_GOAL: u32 = 4;
 /// A goal is solved in this many traces, and from then on ever more rarely.
 const FREE_TRIES: u32 = 4;
 const SMT_TIME: Duration = Duration::from_millis(25);
+/// A campaign takes over the search of arguments once plans have found so many. Fewer may be just errors of usage.
+const CONVINCING_FINDS: usize = 4;
 const NOMINAL_QUERY: Duration = Duration::from_micros(30);
 
 /// The bytes of an entry, with another invocation.
@@ -55,10 +57,10 @@ pub(crate) struct Varying {
 
 impl Varying {
     /// `None` unless the campaign varies something.
-    pub fn new(config: &Config, random: &mut Random) -> Option<Box<Self>> {
-        config.uses(Technique::Vary).then(|| {
+    pub fn new(config: &Config, varied: Varied, random: &mut Random) -> Option<Box<Self>> {
+        (varied.is_any() && config.uses(Technique::Vary)).then(|| {
             Box::new(Self {
-                varier: Varier::new(random.bits(), config.varied, !config.arguments.is_empty()),
+                varier: Varier::new(random.bits(), varied, !config.arguments.is_empty()),
                 replacer: Replacer::new(random.bits(), MAX_INVOCATION_BYTES),
                 to_study: Backlog::default(),
                 entries_seen: 0,
@@ -93,7 +95,7 @@ impl Varying {
 
 /// Whether an entry has its invocation from elsewhere than its parent.
 fn chose_its_invocation(entry: &Entry) -> bool {
-    matches!(entry.technique, Technique::Vary | Technique::Seed)
+    matches!(entry.technique, Technique::Vary | Technique::Seed | Technique::Plan)
 }
 
 /// Whether an argument may be a subcommand, behind which there are other options.
@@ -102,6 +104,22 @@ fn has_bare_word(invocation: &Invocation) -> bool {
 }
 
 impl Worker<'_> {
+    pub fn count_argument_find(&mut self, entry: &Entry) {
+        if let Some(finds) = &mut self.argument_finds {
+            let has_arguments = || entry.invocation.words().any(|word| word.place < Place::Environment);
+            let is_found = matches!(entry.technique, Technique::Plan | Technique::Vary) && entry.novelty.edges > 0;
+            *finds += usize::from(is_found && has_arguments());
+        }
+    }
+
+    /// Begins to vary arguments once plans have shown that they matter. Short runs would leave most of that gain behind.
+    pub fn take_over_arguments(&mut self) {
+        if self.argument_finds.take_if(|finds| *finds >= CONVINCING_FINDS).is_some() {
+            let config = &self.campaign.config;
+            self.varying = Varying::new(config, Varied { arguments: true, ..config.varied }, &mut self.random);
+        }
+    }
+
     pub fn has_varying_work(&self) -> bool {
         self.varying.is_some() && !self.entries.is_empty()
     }

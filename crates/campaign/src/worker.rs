@@ -104,6 +104,8 @@ pub(crate) struct Worker<'c> {
     pub dodging: Dodging,
     pub casualties: Casualties,
     pub varying: Option<Box<Varying>>,
+    /// How many entries plans have found by arguments, while only plans choose those.
+    pub argument_finds: Option<usize>,
     pub interleaving: Interleaving,
     /// When the seeds that loading has left get their next turn.
     pub seeds_are_due: Duration,
@@ -174,7 +176,8 @@ impl<'c> Worker<'c> {
             opinions: Opinions::start(campaign)?,
             dodging: Dodging::default(),
             casualties: Casualties::default(),
-            varying: Varying::new(config, &mut random),
+            varying: Varying::new(config, config.varied, &mut random),
+            argument_finds: (config.sideline.chooses_arguments && !config.varied.arguments).then_some(0),
             interleaving: Interleaving::default(),
             seeds_are_due: Duration::ZERO,
             deliveries_are_due: Duration::ZERO,
@@ -389,6 +392,7 @@ impl<'c> Worker<'c> {
         self.havoc.add_donor(&entry.bytes, entry.focus.unwrap_or(entry.bytes.len() / 2));
         self.reward_if_mutated_elsewhere(&entry);
         self.list_for_others(&entry);
+        self.count_argument_find(&entry);
         if self.is_dealt(&entry) {
             if config.uses(Technique::Compare) || config.uses(Technique::Dictionary) {
                 self.to_probe.push(&entry);
@@ -414,6 +418,7 @@ impl<'c> Worker<'c> {
             return Err(Halt::Stopped);
         }
         self.show_news_to_learner();
+        self.take_over_arguments();
         if self.update_outlook() && campaign.config.uses(Technique::Reach) {
             self.revalue_for_targets();
         }

@@ -183,8 +183,8 @@ impl History<'_> {
             (Cause::Timeout | Cause::Diverged | Cause::Lost, Profile::Fuzz) => 2.0,
             _ => 1.0,
         };
-        // The campaign has tried nothing but the input.
-        by_cause * if plan.varies_arguments() { 3.0 } else { 1.0 }
+        // The campaign has begun with nothing but the input. `explore` does not mine options.
+        by_cause * if plan.varies_arguments() && plan.profile != Profile::Explore { 3.0 } else { 1.0 }
     }
 
     fn rationale(&self) -> String {

@@ -223,8 +223,9 @@ impl<'a> Rounds<'a> {
         if !is_stored || self.config.stop.time_left().is_some_and(|left| left < SHORTEST_ROUND) {
             return Ok(());
         }
-        let is_due =
-            is_idle || (edges > 0 && self.pace.is_due(now)) || (self.advice.is_some() && self.pace.is_rested(now));
+        let is_due = is_idle
+            || (edges > 0 && (self.pace.is_due(now) || self.has_untried_arguments()))
+            || (self.advice.is_some() && self.pace.is_rested(now));
         if is_due && self.ledger.state().end.is_none() && self.ledger.state().pending().next().is_none() {
             self.open_round()?;
         }
@@ -236,6 +237,12 @@ impl<'a> Rounds<'a> {
             self.config.sideline.take_idleness();
         }
         Ok(())
+    }
+
+    /// However well a campaign does on the input, it has stalled on the arguments from its start.
+    fn has_untried_arguments(&self) -> bool {
+        let is_left_to_plans = self.limits.arguments && !self.config.varied.arguments;
+        is_left_to_plans && self.settings.uses_built_in && self.ledger.state().plans.is_empty()
     }
 
     /// Tokens and inputs go to the campaign at once. Its own admission judges them.

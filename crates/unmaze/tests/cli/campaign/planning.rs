@@ -8,8 +8,12 @@ const IDLE: &str = "-i seed --plan --without mutate,concolic";
 const ADVISED: &str = "--without plan-builtin --planner-command ./planner";
 
 fn doors(flags: &[&str]) -> Subject {
+    with_planner("planning/doors.c", flags)
+}
+
+fn with_planner(source: &str, flags: &[&str]) -> Subject {
     let scratch = Scratch::default();
-    let words = vec![scratch.build(&program_source("planning/doors.c"), &[&["-O1"], flags].concat())];
+    let words = vec![scratch.build(&program_source(source), &[&["-O1"], flags].concat())];
     scratch.write("seed", "shut doors");
     let script = scratch.write("planner", "#!/bin/sh\n{ cat; env; } >asked\ncat reply\n");
     fs::set_permissions(script, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
@@ -54,11 +58,24 @@ fn column<'a>(rows: &'a Value, key: &str) -> Vec<&'a str> {
 #[test]
 fn the_built_in_planner_finds_an_option_and_the_program_stays_confined() {
     let subject = doors(&[]);
-    let status = subject.fuzz(&format!("{IDLE} --stop-on-crash --time 5m")).expect_status(1).json();
+    let status = subject.fuzz(&format!("{IDLE} --without vary --stop-on-crash --time 5m")).expect_status(1).json();
     assert_eq!(findings(&status), ["open, crash, SIGABRT, attic"]);
     assert!(status["findings"][0]["technique"] == "plan" && !subject.scratch.path("precious").exists());
     assert!(column(&status["plans"], "origin").iter().all(|&origin| origin == "built-in"));
     assert!(status["plans"].as_array().unwrap().iter().any(|plan| plan["new_functions"].as_u64() > Some(0)));
+}
+
+#[test]
+fn the_campaign_takes_over_the_arguments_once_plans_have_shown_that_they_matter() {
+    let subject = with_planner("planning/options.c", &[]);
+    let plans = ["append", "backup", "compress", "digest"]
+        .map(|action| plan(&subject.offer(action), json!({ "arguments": [format!("-{}", &action[..1])] })));
+    let status = subject.advised(json!({ "plans": plans }), "--without vary").expect_status(0).json();
+    assert_eq!(column(&status["plans"], "outcome"), ["new-reach"; 4]);
+
+    // The plans' finds still count after a restart.
+    let status = subject.advised(json!({}), "--stop-on-crash --runs 20000").expect_status(1).json();
+    assert_eq!(status["findings"][0]["technique"], "vary");
 }
 
 #[test]
