@@ -74,6 +74,11 @@ impl Config {
             && technique.part_of().is_none_or(|whole| self.uses(whole))
     }
 
+    /// Whether plans may choose arguments that the campaign does not vary from its start.
+    pub fn leaves_arguments_to_plans(&self) -> bool {
+        self.sideline.chooses_arguments && !self.varied.arguments
+    }
+
     pub(crate) fn is_directed(&self) -> bool {
         !self.reach.is_empty() || !self.reach_diffs.is_empty()
     }

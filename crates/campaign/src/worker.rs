@@ -177,7 +177,7 @@ impl<'c> Worker<'c> {
             dodging: Dodging::default(),
             casualties: Casualties::default(),
             varying: Varying::new(config, config.varied, &mut random),
-            argument_finds: (config.sideline.chooses_arguments && !config.varied.arguments).then_some(0),
+            argument_finds: config.leaves_arguments_to_plans().then_some(0),
             interleaving: Interleaving::default(),
             seeds_are_due: Duration::ZERO,
             deliveries_are_due: Duration::ZERO,

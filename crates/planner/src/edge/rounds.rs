@@ -241,8 +241,7 @@ impl<'a> Rounds<'a> {
 
     /// However well a campaign does on the input, it has stalled on the arguments from its start.
     fn has_untried_arguments(&self) -> bool {
-        let is_left_to_plans = self.limits.arguments && !self.config.varied.arguments;
-        is_left_to_plans && self.settings.uses_built_in && self.ledger.state().plans.is_empty()
+        self.config.leaves_arguments_to_plans() && self.settings.uses_built_in && self.ledger.state().plans.is_empty()
     }
 
     /// Tokens and inputs go to the campaign at once. Its own admission judges them.

@@ -2,7 +2,7 @@
 
 #[path = "../../../../../schedules/tests/models/brute.rs"]
 mod brute;
-#[allow(dead_code)]
+#[allow(dead_code, reason = "the tests of `schedules` use the rest")]
 #[path = "../../../../../schedules/tests/models/program.rs"]
 mod program;
 
