@@ -51,7 +51,7 @@ fn read(table: &[u8]) {
     let reached = graph.reached(|edge| edge.0 % 2 == 0);
     let open: Vec<_> = reached.open_sides().collect();
     let behind: Vec<_> = open.iter().filter_map(|&side| graph.block_after(side)).collect();
-    graph.distances_with_returns(&behind);
+    graph.distances(&behind);
     Behind::new(&reached).rank(&SourceLines::new(&program, &graph), &open, 3);
 }
 

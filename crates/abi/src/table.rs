@@ -63,8 +63,6 @@ pub struct Links {
     pub mentions: Vec<(u32, Symbol)>,
     /// Variables and aliases of its unit, each with a symbol that its initial value holds.
     pub holdings: Vec<(Symbol, Symbol)>,
-    /// The blocks that end without returning, as after `abort`, in order.
-    pub dead_ends: Vec<u32>,
 }
 
 /// A place in the source. Line 0 is an unknown one.

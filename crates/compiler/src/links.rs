@@ -1,6 +1,6 @@
 //! Records where the addresses of functions go, so that the host can follow calls through pointers.
 
-use crate::llvm::{Function, Global, Module, Opcode, Type, Value};
+use crate::llvm::{Function, Global, Module, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use unmaze_abi::table::{Links, StableHash, Symbol};
 
@@ -70,7 +70,6 @@ impl Addresses {
                     links.mentions.extend(self.mentioned(operand).map(|symbol| (number, symbol)));
                 }
             }
-            links.dead_ends.extend(block.terminator().is(Opcode::LLVMUnreachable).then_some(number));
         }
         links.mentions.sort_unstable();
         links.mentions.dedup();

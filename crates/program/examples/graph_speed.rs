@@ -18,7 +18,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let target: Vec<BlockIndex> =
         program.functions().last().and_then(|it| graph.block_after(it.entry())).into_iter().collect();
     timed("distances", || graph.distances(&target));
-    timed("distances with returns", || graph.distances_with_returns(&target));
     let half = program.edge_count() as u32 / 2;
     let is_covered = |edge: EdgeIndex| edge.0 < half && !edge.0.is_multiple_of(3);
     let reached = timed("reached", || graph.reached(is_covered));

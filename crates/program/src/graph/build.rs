@@ -55,12 +55,7 @@ impl Builder {
         let mut sites = function.sites().peekable();
         for (block, place) in record.blocks.iter().zip(0..) {
             let index = BlockIndex(first + place);
-            let mut facts = BlockFacts {
-                function: number,
-                edges: 0..0,
-                has_calls: !block.callees.is_empty(),
-                returns: block.successors.is_empty() && record.links.dead_ends.binary_search(&place).is_err(),
-            };
+            let mut facts = BlockFacts { function: number, edges: 0..0, has_calls: !block.callees.is_empty() };
             let mut has_sides = false;
             while let Some(site) = sites.next_if(|site| site.record().block == place) {
                 let edges = site.edge(0).0..site.edge(0).0 + site.sides();

@@ -3,9 +3,6 @@
 use super::{BlockIndex, Graph, LinkKind, NONE};
 use crate::EdgeIndex;
 
-/// A function may return to any of its callers, so a way that does is a guess.
-const RETURN_COST: u32 = 8;
-
 /// A branch or a direct call on the way counts 1, a call through a pointer 4, and a use of a
 /// function's address or an exception 6.
 pub struct Distances {
@@ -94,30 +91,6 @@ impl Graph {
         while let Some((block, distance)) = search.take() {
             for link in self.links_to(block).iter().filter(|link| may_follow(link.block, block, link.kind)) {
                 search.offer(link.block, distance + link.kind.cost());
-            }
-        }
-        search.finish(self)
-    }
-
-    /// The distances along ways that may first return to direct callers, at 8 for each return. So a
-    /// function that checks the input before a target is near it too.
-    pub fn distances_with_returns(&self, targets: &[BlockIndex]) -> Distances {
-        let (mut search, mut is_returned_from) = (Search::new(self), vec![false; self.functions.len()]);
-        let direct = self.distances(targets).blocks;
-        for (distance, block) in direct.into_iter().zip(0..) {
-            search.offer(BlockIndex(block), distance);
-        }
-        while let Some((block, distance)) = search.take() {
-            let is_local = |kind| matches!(kind, LinkKind::Next | LinkKind::Side | LinkKind::Unwind);
-            for link in self.links_to(block).iter().filter(|link| is_local(link.kind)) {
-                search.offer(link.block, distance + link.kind.cost());
-            }
-            for link in self.links_from(block).iter().filter(|link| link.kind == LinkKind::Call) {
-                let Some(callee) = self.blocks.get(link.block.at()).map(|it| it.function as usize) else { continue };
-                if !std::mem::replace(&mut is_returned_from[callee], true) {
-                    let exits = self.functions[callee].blocks.clone().filter(|&it| self.blocks[it as usize].returns);
-                    exits.for_each(|exit| search.offer(BlockIndex(exit), distance + RETURN_COST));
-                }
             }
         }
         search.finish(self)

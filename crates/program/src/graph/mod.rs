@@ -84,7 +84,6 @@ struct BlockFacts {
     /// Those of all its sites. If it ends in one, its sides are the last.
     edges: Range<u32>,
     has_calls: bool,
-    returns: bool,
 }
 
 /// A list for each block, all in one allocation.

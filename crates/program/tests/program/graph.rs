@@ -57,7 +57,6 @@ fn sample() -> (Program, Graph) {
     ];
     functions[0].links.mentions.push((0, Symbol::new("table", None)));
     functions[0].links.pointer_calls.push((5, 7));
-    functions[1].links.dead_ends.push(2);
     functions[3].links.signature = 7;
     functions[3].links.holdings.push((Symbol::new("table", None), Symbol::new("handler", None)));
 
@@ -87,14 +86,13 @@ fn places_are_found_or_their_neighbours_named() {
 }
 
 #[test]
-fn distances_follow_branches_calls_pointers_and_returns() {
+fn distances_follow_branches_calls_and_pointers() {
     let (program, graph) = sample();
     let of_edges = |distances: unmaze_program::Distances, edges: &[u32]| -> Vec<Option<u32>> {
         edges.iter().map(|&edge| distances.of_edge(EdgeIndex(edge))).collect()
     };
     let line = graph.find(&program, "a.c:31").unwrap().blocks;
     assert_eq!(of_edges(graph.distances(&line), &[11, 12, 2, 1, 8]), [Some(0), None, Some(2), Some(3), None]);
-    assert_eq!(of_edges(graph.distances_with_returns(&line), &[11, 8, 9]), [Some(0), Some(11), None]);
     let handler = graph.find(&program, "handler").unwrap().blocks;
     assert_eq!(of_edges(graph.distances(&handler), &[6, 5]), [Some(4), None]);
 }
