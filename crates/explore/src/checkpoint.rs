@@ -37,7 +37,7 @@ pub fn identity(code: &Code, settings: &Settings) -> [u8; 32] {
         options.threads,
     );
     let all = (
-        settings.program_digest,
+        <[u8; 32]>::from(blake3::hash(settings.program.bytes())),
         inputs,
         code.release_blocks(),
         options.keeps_story,

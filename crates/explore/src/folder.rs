@@ -1,7 +1,7 @@
 //! The files of an exploration under OUT.
 
 use crate::{
-    ExploreError,
+    ExploreError, Program,
     checkpoint::{Checkpoint, Refusal},
     ledger::Root,
     shelf::Shelf,
@@ -19,6 +19,7 @@ const OWN_FOLDER: &str = "explore";
 /// The tests as plain inputs, where a campaign in the same OUT finds them.
 pub const QUEUE_FOLDER: &str = "explore/queue";
 const CHECKPOINT: &str = "explore/checkpoint";
+const PROGRAM: &str = "explore/program";
 
 pub struct Folder {
     /// Without OUT, a temporary folder is made for the first test, and stays.
@@ -39,6 +40,11 @@ pub struct Standing {
 
 fn cannot_write(path: &Path) -> impl FnOnce(io::Error) -> ExploreError {
     |error| ExploreError::CannotWrite { path: path.into(), error }
+}
+
+/// The program of the checkpoint in `out`, if there is one.
+pub fn kept_program(out: &Path) -> Option<Vec<u8>> {
+    out.join(CHECKPOINT).exists().then(|| fs::read(out.join(PROGRAM)).ok())?
 }
 
 impl Folder {
@@ -78,14 +84,14 @@ impl Folder {
     }
 
     /// From the checkpoint if there is one. `None` if that is damaged, and then nothing is changed.
-    pub fn resume(&mut self) -> Result<Option<Standing>, ExploreError> {
+    pub fn resume(&mut self, program: &Program) -> Result<Option<Standing>, ExploreError> {
         let path = self.path(CHECKPOINT);
         let bytes = match self.lock.as_ref().map(|_| fs::read(&path)) {
             Some(Ok(bytes)) => bytes,
             Some(Err(error)) if error.kind() != ErrorKind::NotFound => {
                 return Err(ExploreError::CannotRead { path, error });
             }
-            _ => return self.start().map(Some),
+            _ => return self.start(program).map(Some),
         };
         let checkpoint = match Checkpoint::decode(&bytes) {
             Ok(checkpoint) if checkpoint.identity == self.identity => checkpoint,
@@ -116,7 +122,10 @@ impl Folder {
     }
 
     /// Tests are numbered after any that OUT has already.
-    fn start(&mut self) -> Result<Standing, ExploreError> {
+    fn start(&mut self, program: &Program) -> Result<Standing, ExploreError> {
+        if self.lock.is_some() {
+            fs::write(self.path(PROGRAM), program.bytes()).map_err(cannot_write(&self.path(PROGRAM)))?;
+        }
         let names = self.out.iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.file_name());
         let numbers =
             names.filter_map(|name| name.to_str()?.strip_prefix("test")?.strip_suffix(".ktest")?.parse::<u32>().ok());

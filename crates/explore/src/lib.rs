@@ -8,6 +8,7 @@ mod folder;
 mod ledger;
 mod outcome;
 mod pool;
+mod program;
 mod ranks;
 mod search;
 mod shelf;
@@ -19,6 +20,7 @@ mod worker;
 pub use checkpoint::identity;
 pub use folder::QUEUE_FOLDER;
 pub use outcome::{Outcome, Verdict};
+pub use program::Program;
 pub use ranks::{Lending, Membership, assist};
 pub use search::Strategy;
 pub use supervisor::{Observer, Progress, explore, explore_in};
@@ -43,8 +45,8 @@ pub struct Settings {
     pub options: Options,
     /// The folder for tests and checkpoints. Without one nothing can be resumed.
     pub out: Option<PathBuf>,
-    /// Of the program. With the options, it is what a checkpoint is bound to.
-    pub program_digest: [u8; 32],
+    /// With the options, it is what a checkpoint is bound to.
+    pub program: Program,
     pub strategy: Strategy,
     pub jobs: usize,
     pub solver: unmaze_solver::Config,
@@ -69,7 +71,7 @@ pub enum ExploreError {
     CannotRead { path: PathBuf, error: io::Error },
     #[error("another `unmaze explore` is using {}", .0.display())]
     Busy(PathBuf),
-    #[error("{} holds an exploration of another program, or one with other inputs; name a new folder, or remove that one", .0.display())]
+    #[error("{} holds an exploration of another program, or one with other inputs or another clang; name a new folder, or remove that one", .0.display())]
     OtherProgram(PathBuf),
     #[error("{} was written by a later version of unmaze", .0.display())]
     LaterVersion(PathBuf),

@@ -112,7 +112,7 @@ pub fn explore_in(
     cluster: Option<Membership>,
 ) -> Result<Outcome, ExploreError> {
     let mut folder = Folder::open(settings.out.as_deref(), checkpoint::identity(code, settings))?;
-    let Some(Standing { roots, covered, tally, shelf }) = folder.resume()? else {
+    let Some(Standing { roots, covered, tally, shelf }) = folder.resume(&settings.program)? else {
         let detail = "it is damaged, and was left as it is; remove OUT/explore to start again";
         return Ok(Outcome::of_nothing(Cut::general(Reason::Checkpoint, detail)));
     };

@@ -49,7 +49,7 @@ impl Subject {
         (count > 0).then(|| Self::Sources { files: files.iter().map(PathBuf::from).collect(), flags: flags.into() })
     }
 
-    /// One linked, verified module, with just the models that it needs, and a digest of it.
+    /// One linked, verified module, with just the models that it needs, and a digest of what it is without them.
     pub fn load(
         &self,
         is_builtin: &dyn Fn(&str) -> bool,
@@ -60,10 +60,10 @@ impl Subject {
             Self::Sources { files, flags } => sources::link(&tools, files, flags)?,
             Self::Binary(path) => binary::link(&tools, path)?,
         };
+        let digest = blake3::hash(&unmaze_ir::encode(std::slice::from_ref(linker.module())));
         models::add(&tools, &mut linker, is_builtin)?;
         let module = linker.finish();
         unmaze_ir::verify(&module)?;
-        let digest = blake3::hash(&unmaze_ir::encode(std::slice::from_ref(&module)));
         Ok((module, digest.into()))
     }
 

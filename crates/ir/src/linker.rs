@@ -83,6 +83,11 @@ impl Linker {
         Ok(())
     }
 
+    /// What has been added so far.
+    pub fn module(&self) -> &Module {
+        &self.module
+    }
+
     /// The names that no unit has defined so far.
     pub fn missing(&self) -> impl Iterator<Item = &str> {
         self.module.symbols.iter().filter(|symbol| !is_defined(symbol)).map(|symbol| symbol.name.as_str())

@@ -19,7 +19,7 @@ use std::{
     time::{Duration, Instant},
 };
 use unmaze_executor::{Code, Cut, Example, MAX_INPUT_BYTES, Options, Reason, Release};
-use unmaze_explore::{Found, Observer, Outcome, Progress, Settings, Strategy, Tests, Verdict};
+use unmaze_explore::{Found, Observer, Outcome, Program, Progress, Settings, Strategy, Tests, Verdict};
 use unmaze_frontend::{Native, Subject};
 use unmaze_runner::Stop;
 use unmaze_solver::{Config, Stage};
@@ -268,8 +268,9 @@ impl Arguments {
     fn load(&self, settings: &mut Settings, deadline: Option<Instant>) -> anyhow::Result<(Code, Watcher)> {
         let subject = Subject::of(&self.files, self.compiler.all())?;
         let whole = if self.entry.is_some() { subject.clone().with_all_functions() } else { subject.clone() };
-        let (mut module, digest) = whole.load(&unmaze_executor::is_builtin, deadline)?;
-        settings.program_digest = digest;
+        let (fresh, digest) = whole.load(&unmaze_executor::is_builtin, deadline)?;
+        let (program, mut module) = Program::choose(self.out.as_deref(), digest, fresh);
+        settings.program = program;
         let mut entry = None;
         if let Some(function) = &self.entry {
             let (rules, types) =
@@ -330,7 +331,7 @@ impl Arguments {
         Ok(Settings {
             options,
             out: self.out.clone(),
-            program_digest: [0; 32],
+            program: Program::default(),
             strategy: self.search,
             jobs: self.jobs.count(),
             solver: self.solver(&stop)?,
