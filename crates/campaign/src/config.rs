@@ -84,7 +84,7 @@ impl Config {
     }
 
     pub(crate) fn is_confined(&self) -> bool {
-        self.confine || self.varied.is_any()
+        self.confine || self.varied.is_any() || self.sideline.chooses_arguments
     }
 
     /// Whether no choice may depend on a measured time, so that the campaign can be repeated.

@@ -1,10 +1,11 @@
 //! A fuzzing campaign: workers that propose candidates and run them, and the admission of what is new.
 //!
 //! Each worker is a thread with a target process of its own. The thread that calls [`run`] writes
-//! the store and reports progress. Workers meet only at admission, under one short lock.
+//! the store and reports progress. Workers share no lock for an execution.
 
 mod admission;
 mod archive;
+mod argument_finds;
 mod backing_off;
 pub mod blockers;
 pub mod builds;

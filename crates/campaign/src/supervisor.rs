@@ -48,6 +48,7 @@ pub enum Event<'a> {
     /// An input is the first to reach a target.
     Reached(&'a TargetRecord),
     Warning(&'a str),
+    Note(&'a str),
 }
 
 /// From a worker to the one thread that writes the store.
@@ -68,6 +69,7 @@ pub(crate) enum Message {
     /// The text of the grammar as it is now.
     Grammar(String),
     Warning(String),
+    Note(&'static str),
     Failed(CampaignError),
 }
 
@@ -330,6 +332,7 @@ impl Supervisor<'_> {
                 let text = serde_json::to_string_pretty(&Prior::mean(&self.priors)).unwrap_or_default();
                 self.store.save_prior(&(text + "\n"))?
             }
+            Message::Note(text) => (self.observe)(Event::Note(text)),
             Message::Warning(warning) => {
                 self.warnings += 1;
                 match self.warnings {

@@ -12,6 +12,7 @@ use crate::{
     jobs::Job,
     recording,
     running::UNHURRIED,
+    supervisor::Message,
     worker::Worker,
 };
 use rustc_hash::FxHashMap;
@@ -35,8 +36,6 @@ const VISITS_OF_A_GOAL: u32 = 4;
 /// A goal is solved in this many traces, and from then on ever more rarely.
 const FREE_TRIES: u32 = 4;
 const SMT_TIME: Duration = Duration::from_millis(25);
-/// A campaign takes over the search of arguments once plans have found so many. Fewer may be just errors of usage.
-const CONVINCING_FINDS: usize = 4;
 const NOMINAL_QUERY: Duration = Duration::from_micros(30);
 
 /// The bytes of an entry, with another invocation.
@@ -104,19 +103,14 @@ fn has_bare_word(invocation: &Invocation) -> bool {
 }
 
 impl Worker<'_> {
-    pub fn count_argument_find(&mut self, entry: &Entry) {
-        if let Some(finds) = &mut self.argument_finds {
-            let has_arguments = || entry.invocation.words().any(|word| word.place < Place::Environment);
-            let is_found = matches!(entry.technique, Technique::Plan | Technique::Vary) && entry.novelty.edges > 0;
-            *finds += usize::from(is_found && has_arguments());
-        }
-    }
-
     /// Begins to vary arguments once plans have shown that they matter. Short runs would leave most of that gain behind.
     pub fn take_over_arguments(&mut self) {
-        if self.argument_finds.take_if(|finds| *finds >= CONVINCING_FINDS).is_some() {
+        if self.argument_finds.take_if(|finds| finds.are_convincing()).is_some() {
             let config = &self.campaign.config;
             self.varying = Varying::new(config, Varied { arguments: true, ..config.varied }, &mut self.random);
+            if self.number == 0 && self.varying.is_some() {
+                self.send(Message::Note("plans have shown that arguments matter, so the campaign now varies them too"));
+            }
         }
     }
 

@@ -2,6 +2,7 @@
 
 use crate::{
     Technique,
+    argument_finds::ArgumentFinds,
     campaign::{Campaign, lock},
     clock::Clock,
     corpus::{Backlog, Entry},
@@ -104,8 +105,8 @@ pub(crate) struct Worker<'c> {
     pub dodging: Dodging,
     pub casualties: Casualties,
     pub varying: Option<Box<Varying>>,
-    /// How many entries plans have found by arguments, while only plans choose those.
-    pub argument_finds: Option<usize>,
+    /// While only plans choose arguments.
+    pub argument_finds: Option<ArgumentFinds>,
     pub interleaving: Interleaving,
     /// When the seeds that loading has left get their next turn.
     pub seeds_are_due: Duration,
@@ -177,7 +178,7 @@ impl<'c> Worker<'c> {
             dodging: Dodging::default(),
             casualties: Casualties::default(),
             varying: Varying::new(config, config.varied, &mut random),
-            argument_finds: config.leaves_arguments_to_plans().then_some(0),
+            argument_finds: config.leaves_arguments_to_plans().then(ArgumentFinds::default),
             interleaving: Interleaving::default(),
             seeds_are_due: Duration::ZERO,
             deliveries_are_due: Duration::ZERO,
@@ -392,7 +393,9 @@ impl<'c> Worker<'c> {
         self.havoc.add_donor(&entry.bytes, entry.focus.unwrap_or(entry.bytes.len() / 2));
         self.reward_if_mutated_elsewhere(&entry);
         self.list_for_others(&entry);
-        self.count_argument_find(&entry);
+        if let Some(finds) = &mut self.argument_finds {
+            finds.note(entry.technique, &entry.invocation);
+        }
         if self.is_dealt(&entry) {
             if config.uses(Technique::Compare) || config.uses(Technique::Dictionary) {
                 self.to_probe.push(&entry);

@@ -20,9 +20,7 @@ named!(
 );
 named!(
     /// Why no further round begins.
-    End {
-        NothingAdmitted "a round admitted nothing", HistoryFull "the history is full",
-    }
+    End { NothingAdmitted "nothing-admitted", HistoryFull "history-full", }
 );
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,7 +36,7 @@ pub(crate) enum Gift {
 pub(crate) struct Binding {
     pub program: Digest,
     /// Of the program's fixed arguments.
-    pub experiment: Digest,
+    pub arguments: Digest,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,7 +94,7 @@ pub enum Fault {
     #[error("were made for another program, or for another build of it")]
     OtherProgram,
     #[error("were made for other arguments of the program")]
-    OtherExperiment,
+    OtherArguments,
     #[error("were written by a newer unmaze")]
     TooNew,
     #[error("are damaged ({0})")]
@@ -137,7 +135,7 @@ impl State {
         let state: Self = serde_json::from_slice(bytes).map_err(damaged)?;
         match state.binding {
             Binding { program, .. } if program != binding.program => Err(Fault::OtherProgram),
-            Binding { experiment, .. } if experiment != binding.experiment => Err(Fault::OtherExperiment),
+            Binding { arguments, .. } if arguments != binding.arguments => Err(Fault::OtherArguments),
             _ => state.check().map(|()| state),
         }
     }

@@ -48,7 +48,7 @@ pub(crate) fn totals(Planning { plans, planning, .. }: &Planning) -> Vec<String>
             counted(planning.model_tokens, "model token")
         ));
     }
-    lines.extend(planning.ended.iter().map(|why| format!("planning has ended: {why}")));
+    lines.extend(planning.ended.iter().map(|why| format!("planning has ended: {}", why.replace('-', " "))));
     lines
 }
 

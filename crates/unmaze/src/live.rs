@@ -61,6 +61,7 @@ impl Live {
             Event::Finding(finding, session) => self.print(&safe_lines(&unmaze_report::finding(finding, session))),
             Event::Reached(target) => self.print(&safe(&unmaze_report::target(target))),
             Event::Warning(warning) => self.print(&format!("warning: {}", safe(warning))),
+            Event::Note(text) => self.print(&safe(text)),
         }
     }
 

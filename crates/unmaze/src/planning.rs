@@ -33,7 +33,7 @@ pub const SWITCHES: [Switch; 4] = [BUILT_IN, WITNESSES, ARGUMENTS, RANDOM];
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("planner").requires("plan")))]
 pub struct Planning {
-    /// On a stall, plan bounded runs at what has not been reached
+    /// Plan bounded runs at what is not reached; they may add arguments
     #[arg(long, conflicts_with_all = ["harnesses", "engine", "mpi"])]
     pub plan: bool,
     /// Let plans set these variables too
@@ -105,7 +105,6 @@ pub fn fuzz(config: Config, settings: Option<Settings>, live: &mut Live) -> anyh
         News::Campaign(event) => live.show(event),
         News::Outcome(row) => live.print(&safe(&format!("plan {:.8}: {}", row.id, unmaze_report::plan(&row)))),
         News::Rejection(row) => live.print(&safe(&unmaze_report::rejection(&row))),
-        News::Note(text) => live.print(&safe(&text)),
     })?)
 }
 

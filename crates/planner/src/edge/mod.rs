@@ -52,7 +52,6 @@ pub enum News<'a> {
     Campaign(Event<'a>),
     Outcome(Box<PlanRow>),
     Rejection(RejectionRow),
-    Note(String),
 }
 
 /// As [`unmaze_campaign::run`]. A state that cannot be used is refused before anything is written.
@@ -65,7 +64,7 @@ pub fn run(mut config: Config, settings: Settings, tell: &mut dyn FnMut(News)) -
     };
     (config.confine, config.sideline.chooses_arguments) = (subject.is_confined, limits.arguments);
     let words = serde_json::to_vec(&subject.arguments).unwrap_or_default();
-    let binding = Binding { program: Digest::of(lab.program.build_digest()?), experiment: Digest::of(words) };
+    let binding = Binding { program: Digest::of(lab.program.build_digest()?), arguments: Digest::of(words) };
     Ledger::open(PlanFolder::of(&config.out), binding, MAX_STATE_BYTES)?;
 
     let ((opened, is_open), (sender, news), hold) = (mpsc::channel(), mpsc::channel(), config.inbox.hold());
@@ -126,7 +125,9 @@ fn start_program(
             }
             confined => {
                 (lab, subject.is_confined) = (confined?, true);
-                tell(News::Note("plans may add to the program's command, so it runs as under --confine".into()));
+                tell(News::Campaign(Event::Note(
+                    "plans may add to the program's command, so it runs as under --confine",
+                )));
             }
         }
     }

@@ -124,15 +124,15 @@ impl<'a> Rounds<'a> {
             let state = self.ledger.state();
             if let Some(end) = state.end.filter(|_| state.pending().next().is_none() && hold.take().is_some()) {
                 self.advisor = None;
-                self.tell(match end {
-                    End::HistoryFull => News::Campaign(Event::Warning("planning stops, since its history is full")),
-                    End::NothingAdmitted => News::Note(format!("planning has ended: {}", end.name())),
-                });
+                self.tell(News::Campaign(match end {
+                    End::HistoryFull => Event::Warning("planning stops, since its history is full"),
+                    End::NothingAdmitted => Event::Note("planning has ended, since a round admitted nothing"),
+                }));
             }
             thread::sleep(POLL_PAUSE);
         }
         if self.advisor.take().is_some_and(|advisor| advisor.is_asked()) {
-            self.tell(News::Note("the outside planner had not answered its last request".into()));
+            self.tell(News::Campaign(Event::Note("the outside planner had not answered its last request")));
         }
         Ok(())
     }
@@ -224,8 +224,8 @@ impl<'a> Rounds<'a> {
             return Ok(());
         }
         let is_due = is_idle
-            || (edges > 0 && (self.pace.is_due(now) || self.has_untried_arguments()))
-            || (self.advice.is_some() && self.pace.is_rested(now));
+            || (edges > 0 && self.pace.is_due(now))
+            || ((self.advice.is_some() || (edges > 0 && self.has_untried_arguments())) && self.pace.is_rested(now));
         if is_due && self.ledger.state().end.is_none() && self.ledger.state().pending().next().is_none() {
             self.open_round()?;
         }
@@ -241,7 +241,9 @@ impl<'a> Rounds<'a> {
 
     /// However well a campaign does on the input, it has stalled on the arguments from its start.
     fn has_untried_arguments(&self) -> bool {
-        self.config.leaves_arguments_to_plans() && self.settings.uses_built_in && self.ledger.state().plans.is_empty()
+        self.config.leaves_arguments_to_plans()
+            && self.settings.uses_built_in
+            && !self.ledger.state().plans.iter().any(|record| record.plan.varies_arguments())
     }
 
     /// Tokens and inputs go to the campaign at once. Its own admission judges them.

@@ -142,7 +142,7 @@ fn a_foreign_or_damaged_state_is_refused() {
     };
     let (disk, other, own) = (ledger.disk, Digest::of("other"), Binding::default());
     assert_eq!(fault(disk.clone(), Binding { program: other, ..own }), Fault::OtherProgram);
-    assert_eq!(fault(disk.clone(), Binding { experiment: other, ..own }), Fault::OtherExperiment);
+    assert_eq!(fault(disk.clone(), Binding { arguments: other, ..own }), Fault::OtherArguments);
     let edited = |start: &str, from: &str, to: &str| {
         let mut disk = disk.clone();
         let (_, file) = disk.files.iter_mut().find(|(name, _)| name.starts_with(start)).unwrap();
@@ -161,4 +161,16 @@ fn a_foreign_or_damaged_state_is_refused() {
     ] {
         assert!(matches!(edited(file, from, to), Fault::Damaged(_)), "{to}");
     }
+}
+
+#[test]
+fn the_state_of_0_1_is_read_whole() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../unmaze/tests/stored/0.1/campaign/out/unmaze/plans");
+    let read = |name: &str| std::fs::read(format!("{folder}/{name}")).unwrap();
+    let plain: Value = serde_json::from_slice(&read(STATE)).unwrap();
+    let binding = serde_json::from_value(plain["binding"].clone()).unwrap();
+    let state = crate::state::State::read(&read(STATE), binding).unwrap();
+    state.read_coverage(&read(&format!("coverage-{}.json", state.coverage))).unwrap();
+    assert_eq!(state.outcomes().count(), plain["plans"].as_array().unwrap().len());
+    assert!(!state.plans.is_empty() && !state.rejections.is_empty());
 }

@@ -27,7 +27,7 @@ pub struct Arguments {
     model: bool,
     /// The time that SMT solvers get for one check-sat [default: no limit]
     #[arg(long, value_name = "DURATION", value_parser = units::duration)]
-    timeout: Option<Duration>,
+    solver_time: Option<Duration>,
     #[command(flatten)]
     time: flags::Time,
     /// The seed of random choices
@@ -109,7 +109,7 @@ fn solve(solver: &mut Solver, script: &mut Script, check: Check, file: &Path, ar
     if left.is_zero() {
         return outcome;
     }
-    let budget = Budget::CHEAP.exact_only().with_smt(arguments.timeout.map_or(left, |timeout| timeout.min(left)));
+    let budget = Budget::CHEAP.exact_only().with_smt(arguments.solver_time.map_or(left, |time| time.min(left)));
     let answer = solver.solve_formula(&mut script.terms, &script.assignment, check.assertion, budget);
     outcome.stage = answer.stage.map(Stage::name);
     match answer.verdict {

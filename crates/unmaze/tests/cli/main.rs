@@ -22,6 +22,7 @@ mod merging;
 mod minimize;
 mod query;
 mod solving;
+mod stored;
 mod triage;
 mod usage;
 mod watching;

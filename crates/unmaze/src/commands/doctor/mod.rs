@@ -16,7 +16,7 @@ use std::{ffi::OsString, path::PathBuf};
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A typical input, or a folder of seeds; may be repeated [default: the seeds beside the program, or a line of text]
-    #[arg(short, long, value_name = "SEEDS", requires = "words")]
+    #[arg(short, value_name = "SEEDS", requires = "words")]
     input: Vec<PathBuf>,
     /// Only list the program's merged regions, and why each qualified
     #[arg(long, requires = "words", conflicts_with = "input")]

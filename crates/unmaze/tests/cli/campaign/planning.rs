@@ -1,4 +1,4 @@
-//! `fuzz --plan`. The campaigns have no technique of their own, so they end when the planning does.
+//! `fuzz --plan`. The campaigns have no technique of their own, so unless they take over the arguments, they end when the planning does.
 
 use super::*;
 use serde_json::json;
@@ -36,6 +36,12 @@ impl Subject {
         offer.unwrap_or_else(|| panic!("{briefing}")).clone()
     }
 
+    /// Plans choose arguments and variables only on a kernel that can confine the program.
+    fn can_be_confined(&self) -> bool {
+        let first = Finished::of(&mut self.command("fuzz -o first --confine --runs 1 --jobs 1"));
+        !first.stderr.contains("Landlock")
+    }
+
     fn status(&self) -> Value {
         serde_json::from_str(&self.scratch.unmaze(&["status", "out", "--json"]).stdout).unwrap_or_default()
     }
@@ -58,6 +64,9 @@ fn column<'a>(rows: &'a Value, key: &str) -> Vec<&'a str> {
 #[test]
 fn the_built_in_planner_finds_an_option_and_the_program_stays_confined() {
     let subject = doors(&[]);
+    if !subject.can_be_confined() {
+        return;
+    }
     let status = subject.fuzz(&format!("{IDLE} --without vary --stop-on-crash --time 5m")).expect_status(1).json();
     assert_eq!(findings(&status), ["open, crash, SIGABRT, attic"]);
     assert!(status["findings"][0]["technique"] == "plan" && !subject.scratch.path("precious").exists());
@@ -68,6 +77,9 @@ fn the_built_in_planner_finds_an_option_and_the_program_stays_confined() {
 #[test]
 fn the_campaign_takes_over_the_arguments_once_plans_have_shown_that_they_matter() {
     let subject = with_planner("planning/options.c", &[]);
+    if !subject.can_be_confined() {
+        return;
+    }
     let plans = ["append", "backup", "compress", "digest"]
         .map(|action| plan(&subject.offer(action), json!({ "arguments": [format!("-{}", &action[..1])] })));
     let status = subject.advised(json!({ "plans": plans }), "--without vary").expect_status(0).json();
@@ -76,6 +88,11 @@ fn the_campaign_takes_over_the_arguments_once_plans_have_shown_that_they_matter(
     // The plans' finds still count after a restart.
     let status = subject.advised(json!({}), "--stop-on-crash --runs 20000").expect_status(1).json();
     assert_eq!(status["findings"][0]["technique"], "vary");
+
+    fs::remove_dir_all(subject.scratch.path("out")).unwrap();
+    let ended = subject.advised(json!({ "plans": plans }), "--stop-on-crash --runs 20000").expect_status(1);
+    assert!(ended.json()["findings"][0]["technique"] == "vary" && ended.stderr.contains("now varies them"), "{ended}");
+    assert!(!subject.scratch.path("precious").exists());
 }
 
 #[test]
@@ -96,7 +113,7 @@ fn each_profile_reaches_its_target_and_status_and_the_report_show_it() {
         let status = subject.advised(json!({ "plans": [plan] }), "").expect_status(0).json();
         assert_eq!(column(&status["plans"], "outcome"), ["new-reach"], "{}", status["plans"]);
         assert!(subject.contents("queue").iter().any(|input| input.starts_with(b"open")));
-        assert_eq!(status["planning"]["ended"], "a round admitted nothing");
+        assert_eq!(status["planning"]["ended"], "nothing-admitted");
         assert_eq!(
             (&status["plans"], &status["planning"]),
             (&subject.status()["plans"], &subject.status()["planning"])
@@ -123,6 +140,9 @@ fn two_workers_with_the_same_gain_are_credited_once() {
 #[test]
 fn proposals_keep_their_origin_and_rejections_their_reason() {
     let subject = doors(&[]);
+    if !subject.can_be_confined() {
+        return;
+    }
     let offer = subject.offer("garden");
     let with = |name: &str| plan(&offer, json!({ "environment": { name: "$(touch injected)" } }));
     let plans = [with("DOORS"), with("LD_PRELOAD"), plan(&offer, json!({ "command": "touch injected" }))];

@@ -1,4 +1,4 @@
-// Four options each lead to a function, and a fifth to a crash.
+// Four options each lead to a function, and a fifth to a crash if the program is confined.
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -22,7 +22,9 @@ int main(int count, char **words) {
     case 'b': backup(); break;
     case 'c': compress(); break;
     case 'd': digest(); break;
-    case 'z': abort();
+    case 'z':
+      if (!fopen("precious", "w"))
+        abort();
     }
   }
 }
