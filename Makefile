@@ -11,6 +11,7 @@ build: setup
 	cargo build --release --locked
 
 setup:
+	@scripts/check-rust
 	@scripts/install-packages $(PACKAGES)
 
 # Fuzzes expat for half a minute.
@@ -18,6 +19,7 @@ demo: build
 	examples/expat/demo $(TARGET)/release/unmaze $(TARGET)/demo
 
 test:
+	@scripts/check-rust
 	@scripts/install-packages $(PACKAGES) $(TEST_PACKAGES)
 	cargo test --workspace --locked --no-fail-fast
 
