@@ -54,6 +54,29 @@ fn inputs_survive_without_a_commit() {
 }
 
 #[test]
+fn an_older_database_is_read_as_it_is_and_migrated_by_its_writer() {
+    let out = tempfile::tempdir().unwrap();
+    let (mut store, _) = open(out.path());
+    store.add_input(record(0), b"one").unwrap();
+    store.save_finding(crash(), b"boom").unwrap();
+    let written = store.close(Telemetry { executions: 7, ..Telemetry::default() }).unwrap();
+    let database = rusqlite::Connection::open(out.path().join("unmaze/campaign.db")).unwrap();
+    let schema = || -> (u32, String) {
+        let query = "SELECT user_version, group_concat(sql ORDER BY name) FROM sqlite_schema, pragma_user_version";
+        database.query_row(query, [], |row| row.try_into()).unwrap()
+    };
+    let latest = schema();
+    let later_tables = ["covered", "goals", "queries", "blocks", "query_blocks", "answers"];
+    let undo = later_tables.map(|table| format!("DROP TABLE {table};")).concat();
+    database.execute_batch(&format!("{undo} PRAGMA user_version = 1")).unwrap();
+
+    assert_eq!((read_status(out.path()).unwrap(), schema().0), (written.clone(), 1));
+    let (store, resumed) = open(out.path());
+    assert_eq!((schema(), resumed.next_id()), (latest, InputId(1)));
+    assert_eq!((&store.status().findings, store.status().telemetry.executions), (&written.findings, 7));
+}
+
+#[test]
 fn a_damaged_database_is_refused_and_rebuilt_once_it_is_gone() {
     let out = tempfile::tempdir().unwrap();
     let (mut store, _) = open(out.path());

@@ -26,7 +26,7 @@ fn a_campaign_of_0_1_opens_whole_and_resumes() {
 
     let program = scratch.build(&program_source("planning/options.c"), &["-O1"]);
     let resumed = scratch.unmaze(&["fuzz", "-o", "out", "--json", "--jobs", "1", "--runs", "500", "--", &program]);
-    if !resumed.stderr.contains("Landlock") {
+    if !resumed.could_not_confine() {
         let resumed = resumed.expect_status(1).json();
         assert!(["corpus", "edges"].iter().all(|&key| resumed[key].as_u64() >= then[key].as_u64()), "{resumed}");
         assert_eq!(resumed["findings"][0]["id"], then["findings"][0]["id"]);

@@ -125,6 +125,13 @@ impl Finished {
         self.expect_status(2)
     }
 
+    /// Whether it was refused, and properly, since this kernel cannot confine a program.
+    pub fn could_not_confine(&self) -> bool {
+        let is_refused = self.stderr.contains("Landlock");
+        assert!(!is_refused || (self.status.code() == Some(2) && self.stderr.contains("Linux 6.7")), "{self}");
+        is_refused
+    }
+
     pub fn aborted(&self) -> bool {
         const SIGABRT: i32 = 6;
         self.status.signal() == Some(SIGABRT)

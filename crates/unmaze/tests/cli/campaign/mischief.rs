@@ -107,9 +107,7 @@ fn one_that_is_confined_writes_only_to_its_scratch_folder_and_has_no_tcp() {
     };
     assert_eq!(said(fuzz(&["-o", "free"])), "reads 1 scratch 1 null 1 writes 1 binds 1");
     let confined = fuzz(&["-o", "confined", "--confine"]);
-    if confined.status.code() == Some(2) {
-        confined.expect_refusal(&["Landlock", "Linux 6.7"]);
-    } else {
+    if !confined.could_not_confine() {
         assert!(confined.stderr.contains("unmaze replay --confine "), "{confined}");
         assert_eq!(said(confined), "reads 1 scratch 1 null 1 writes 0 binds 0");
     }

@@ -38,8 +38,7 @@ impl Subject {
 
     /// Plans choose arguments and variables only on a kernel that can confine the program.
     fn can_be_confined(&self) -> bool {
-        let first = Finished::of(&mut self.command("fuzz -o first --confine --runs 1 --jobs 1"));
-        !first.stderr.contains("Landlock")
+        !Finished::of(&mut self.command("fuzz -o first --confine --runs 1 --jobs 1")).could_not_confine()
     }
 
     fn status(&self) -> Value {

@@ -17,11 +17,7 @@ impl Subject {
         let built = scratch.build(&program_source(&format!("varying/{name}.c")), flags);
         let subject = Self { scratch, words: format!("{built} {arguments}") };
         let first = subject.unmaze("fuzz -o first --vary env --runs 1 --jobs 1");
-        if first.stderr.contains("Landlock") {
-            first.expect_refusal(&["Linux 6.7"]);
-            return None;
-        }
-        Some(subject)
+        (!first.could_not_confine()).then_some(subject)
     }
 
     fn unmaze(&self, line: &str) -> Finished {
@@ -123,6 +119,6 @@ fn a_harness_has_nothing_to_vary() {
     let built = scratch.build(&program_source("campaign/locks.c"), &["-DHARNESS", "-fsanitize=fuzzer"]);
     let refused =
         scratch.unmaze(&["fuzz", "-o", "out", "--vary", "args", "--runs", "9", "--", &built]).expect_status(2);
-    assert!(refused.stderr.contains("leave --vary out") || refused.stderr.contains("Landlock"), "{refused}");
+    assert!(refused.stderr.contains("leave --vary out") || refused.could_not_confine(), "{refused}");
     scratch.unmaze(&["fuzz", "-o", "out", "--vary", "files", "--", &built]).expect_refusal(&["args, env"]);
 }
