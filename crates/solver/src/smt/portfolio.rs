@@ -20,7 +20,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(10);
 const SLICE_FACTOR: u32 = 4;
 const MIN_SLICE: Duration = Duration::from_millis(20);
 
-/// In the first race, and then in one of this many, the losers get a quarter of the query's time to finish.
+/// In the first race that has a winner, and then in one of this many, the losers get a quarter of the query's time to finish.
 const AUDIT_PERIOD: u64 = 16;
 const MAX_AUDIT_TIME: Duration = Duration::from_secs(2);
 
@@ -156,7 +156,7 @@ impl Portfolio {
             self.sessions[loser].kill();
             self.schedule.record(features, loser, started.elapsed(), false);
         }
-        self.races += u64::from(raced);
+        self.races += u64::from(raced && !answers.is_empty());
         self.events.raced |= raced;
         self.settle(answers, formula)
     }

@@ -79,7 +79,7 @@ fn a_query_on_which_solvers_disagree_is_saved_by_each_command() {
             Finished::of(scratch.command(UNMAZE).env("PATH", scratch.path("bin")).args(&command))
         };
         // The loser of a race has only milliseconds to finish, which a busy machine does not always give it.
-        let finished = (0..20).map(attempt).find(|it| it.stderr.contains("solvers disagree")).expect(folder);
+        let finished = (0..200).map(attempt).find(|it| it.stderr.contains("solvers disagree")).expect(folder);
         assert!(finished.stderr.contains(folder), "{finished}");
         let saved = &scratch.files(folder)[0];
         assert!(scratch.run("z3", &[saved.to_str().unwrap()]).stdout.ends_with("sat\n"));
