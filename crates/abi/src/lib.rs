@@ -41,7 +41,7 @@ pub mod trace;
 pub mod turns;
 
 /// Raise it whenever a layout or a meaning in this crate changes.
-const REVISION: u32 = 10;
+const REVISION: u32 = 11;
 
 /// A program built for another version is refused. The sizes in it catch most changes by themselves.
 pub const VERSION: u32 = REVISION << 16

@@ -260,6 +260,7 @@ pub struct TraceHeader {
     /// How much of each table is on huge pages. These outlast a trace.
     pub huge_node_bytes: u32,
     pub huge_event_bytes: u32,
+    pub huge_arena_bytes: u32,
     /// If not 0, only the bytes in this many of `focus` get labels.
     pub focus_ranges: u32,
     /// Each is a first offset and an end.

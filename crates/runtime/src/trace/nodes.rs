@@ -17,6 +17,8 @@ use unmaze_abi::{
 const RECENT_SLOTS: usize = 1 << 12;
 /// How far ahead of the newest node the table is fetched.
 const PREFETCH_DISTANCE: u32 = 16;
+/// Up to here, the arena's small pages cost less than a huge one would.
+const SMALL_ARENA_BYTES: u32 = 1 << 18;
 
 /// Nodes by a hash of their fields. Parsers go over the same bytes again and again, and a new node
 /// costs far more in fresh memory than a look here does.
@@ -102,6 +104,10 @@ pub fn reserve(bytes: usize) -> Option<(u64, &'static mut [u8])> {
         trace.header.truncated = 1;
         return None;
     };
+    let end = start + bytes as u32;
+    if end > trace.header.huge_arena_bytes.max(SMALL_ARENA_BYTES) {
+        pages::ready(&mut trace.arena, start..end, &mut trace.header.huge_arena_bytes);
+    }
     Some((start.into(), trace.arena.get_mut(start as usize..start as usize + bytes)?))
 }
 
